@@ -1,0 +1,1 @@
+"""Events, catalogue and requests: from a file or frame to arrays."""

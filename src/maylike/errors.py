@@ -1,0 +1,28 @@
+"""The errors that a user can fix. The CLI prints their message and exits with 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MaylikeError(Exception):
+    """Says where, what, how much, and what to do."""
+
+
+class InputError(MaylikeError, ValueError):
+    """A table or a request cannot be used as given."""
+
+
+class ConfigError(MaylikeError, ValueError):
+    """A setting is unknown or out of range."""
+
+
+class ModelError(MaylikeError):
+    """A model cannot be trained, saved or opened."""
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name nearest to a wrong one, or else all of them."""
+    choices = list(valid)
+    if nearest := get_close_matches(name.lower(), choices, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    return f"Choose from: {', '.join(choices)}."
