@@ -1,0 +1,75 @@
+"""Sends crowds of people through the site until the log is long enough."""
+
+from numbers import Integral
+
+import numpy as np
+import polars as pl
+from numpy.random import Generator
+
+from maylike.errors import InputError
+from maylike.simulate.browsing import browse
+from maylike.simulate.catalogue import Catalogue
+from maylike.simulate.draws import Ints
+from maylike.simulate.hidden import People
+from maylike.simulate.log import publish, schedule
+from maylike.simulate.marketplace import Marketplace
+from maylike.simulate.plans import draw_plans, locate, plan_searches
+
+# Enough for a hotel, a homestay and an attraction in every city, and a few routes.
+_FEWEST_ITEMS = 100
+# A crowd's working tables are many times its share of the log, so crowds are kept small.
+_SMALLEST_CROWD, _LARGEST_CROWD = 200, 40_000
+# A slight underestimate, so that one crowd usually fills a small log.
+_EVENTS_PER_PERSON = 6
+
+
+def travel(events: int = 100_000, seed: int = 0, *, items: int | None = None) -> Marketplace:
+    """Simulate 120 days of a site that sells flights, hotels, homestays and attractions.
+
+    The log has exactly `events` rows, in time order. The catalogue grows with the log unless
+    `items` sets its size. The same arguments give the same tables.
+    """
+    events = _whole_number("events", events, least=1)
+    seed = _whole_number("seed", seed, least=0)
+    if items is None:
+        # A bigger site has more items, and also more events for each.
+        items = max(round(2000 * (events / 100_000) ** 0.75), _FEWEST_ITEMS)
+    items = _whole_number("items", items, least=_FEWEST_ITEMS)
+
+    random = np.random.default_rng(seed)
+    catalogue = Catalogue.draw(random, items)
+    log = publish(*_fill_log(random, catalogue, events), catalogue.table["item"])
+    return Marketplace(log, catalogue.table, f"travel({events=}, {seed=}, {items=})")
+
+
+def _fill_log(random: Generator, catalogue: Catalogue, count: int) -> tuple[pl.DataFrame, Ints]:
+    logs: list[pl.DataFrame] = []
+    pages: list[Ints] = []
+    missing, people_so_far = count, 0
+    while missing:
+        size = min(max(missing // _EVENTS_PER_PERSON, _SMALLEST_CROWD), _LARGEST_CROWD)
+        log, crowd_pages = _visit(random, catalogue, People.draw(random, size))
+        # The log is still by person here, so the cut drops people and not the last days.
+        log = log.head(missing).with_columns(
+            pl.col("person") + people_so_far, pl.col("search") + sum(map(len, pages))
+        )
+        logs.append(log)
+        pages.append(crowd_pages)
+        missing -= len(log)
+        people_so_far += size
+    return pl.concat(logs), np.concatenate(pages)
+
+
+def _visit(random: Generator, catalogue: Catalogue, people: People) -> tuple[pl.DataFrame, Ints]:
+    """One crowd's events, and the result page of each of its searches."""
+    plans = draw_plans(random, people, catalogue.routes)
+    searches = plan_searches(random, people, plans, catalogue.routes)
+    pages = catalogue.search(random, *searches.select("kind", "market", "home", "day").to_numpy().T)
+    events = browse(random, people, catalogue, searches, pages)
+    return schedule(random, people, locate(events, plans)), pages
+
+
+def _whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

@@ -1,0 +1,95 @@
+"""Turns what people did into the rows that a site would log."""
+
+import polars as pl
+from numpy.random import Generator
+
+from maylike.simulate import cities
+from maylike.simulate.catalogue import NO_ITEM, PAGE_LENGTH
+from maylike.simulate.clock import DAYS, START, hour_online
+from maylike.simulate.draws import Ints
+from maylike.simulate.hidden import DEVICES, People
+from maylike.simulate.vocabulary import KIND_NAME, Kind
+
+_SECONDS_PER_HOUR = 3600
+_SECONDS_PER_DAY = 24 * _SECONDS_PER_HOUR
+
+
+def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.DataFrame:
+    """Time the events, and keep those that the log covers, by person and then time.
+
+    All that a person does in one day is one session. The columns stay small numbers until
+    `publish`, since text would multiply the memory that the final sort needs.
+    """
+    events = events.sort("person", "day", "search", "phase", "position", "action", "item")
+    person, day, city = (events[name].to_numpy() for name in ("person", "day", "city"))
+    hour = hour_online(people.token[person], day) - cities.UTC_OFFSET[city]
+    pause = random.lognormal(2, 0.6, len(events))
+    # Scanning a list to its end, writing and paying all take longer than a tap.
+    slowness = {"search": 4, "chat": 5, "review": 10, "book": 12}
+    lead_in = pl.col("pause") * pl.col("action").replace_strict(slowness, default=1)
+    elapsed = (lead_in + pl.col("dwell").fill_null(0).shift(fill_value=0)).cum_sum()
+    second = pl.col("opened") + elapsed.over("person", "day")
+    return (
+        events.with_columns(
+            opened=day * _SECONDS_PER_DAY + hour * _SECONDS_PER_HOUR,
+            pause=pause,
+            device=people.device[person],
+        )
+        .with_columns(second=second)
+        .filter(pl.col("opened") >= 0, pl.col("second") < DAYS * _SECONDS_PER_DAY)
+        .select(
+            *("item", "second", "action", "dwell", "price"),
+            pl.col("person", "search").cast(pl.Int64),
+            pl.col("day", "starts", "ends").cast(pl.Int16),
+            pl.col("kind", "market", "city", "home", "device").cast(pl.UInt8),
+        )
+    )
+
+
+def publish(events: pl.DataFrame, pages: Ints, item_ids: pl.Series) -> pl.DataFrame:
+    """The public table, in time order, from scheduled events and the pages that they index."""
+    events = events.with_columns(
+        user=pl.col("person").rle_id() + 1, session=pl.struct("person", "day").rle_id() + 1
+    ).sort("second", maintain_order=True)
+    action, kind = pl.col("action"), pl.col("kind")
+    describes_trip = action.is_in(["search", "book"])
+    listed = events.select(pl.when(action.is_in(["search", "click"])).then("search")).to_series()
+    market = _name(cities.NAME, "market")
+    origin = pl.when(describes_trip & (kind == Kind.FLIGHT)).then(_name(cities.NAME, "home"))
+    query = pl.coalesce(
+        pl.format("{} to {} flights", origin, market),
+        pl.format("{} {}s", market, _name(KIND_NAME, "kind")),
+    )
+    return events.select(
+        user=pl.format("user-{}", "user"),
+        item=_name(item_ids, "item"),
+        time=pl.lit(START) + pl.duration(milliseconds=(pl.col("second") * 1000).cast(pl.Int64)),
+        action=action.cast(pl.String),
+        session=pl.format("session-{}", "session"),
+        dwell=pl.col("dwell").round(1),
+        query=pl.when(action == "search").then(query),
+        shown=_shown_lists(pages, item_ids).gather(listed),
+        kind=pl.when(describes_trip).then(_name(KIND_NAME, "kind")),
+        market=pl.when(describes_trip).then(market),
+        origin=origin,
+        starts=pl.when(describes_trip).then(_date("starts")),
+        ends=pl.when(describes_trip).then(_date("ends")),
+        price="price",
+        city=_name(cities.NAME, "city"),
+        home=_name(cities.NAME, "home"),
+        device=_name(pl.Series(list(DEVICES)), "device"),
+        timezone=_name(cities.TIMEZONE, "city"),
+    )
+
+
+def _name(names: pl.Series, column: str) -> pl.Expr:
+    return pl.lit(names).gather(pl.col(column))
+
+
+def _date(column: str) -> pl.Expr:
+    return pl.lit(START.date()) + pl.duration(days=column)
+
+
+def _shown_lists(pages: Ints, item_ids: pl.Series) -> pl.Series:
+    ids = item_ids.gather(pl.Series(pages.ravel()).replace(NO_ITEM, None))
+    return ids.reshape((-1, PAGE_LENGTH)).arr.to_list().list.drop_nulls()
