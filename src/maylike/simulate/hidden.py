@@ -39,7 +39,7 @@ class People:
         return cls(
             home=home,
             device=device,
-            budget=random.normal(means + 0.1 * (party - 2), 0.45),
+            budget=random.normal(means + 0.1 * (party - 2), 0.5),
             party=party,
             taste=random.standard_normal((count, _STYLE_DIMENSIONS), np.float32),
             departure_hour=random.triangular(6, 10, 23, count),
@@ -99,8 +99,8 @@ def utility(
     `at_home` says that the item is in the person's own city. The three arrays broadcast.
     """
     excess = qualities.dearness[item] - people.budget[person]
-    # Too dear puts people off more than suspiciously cheap does.
-    price_misfit = np.where(excess > 0, 2.0 * excess, -0.8 * excess)
+    # The right price attracts. Too dear puts people off more than suspiciously cheap does.
+    price_misfit = np.where(excess > 0, 3.0 * excess, -1.6 * excess) - 0.6
     capacity = qualities.capacity[item]
     spare_beds = np.where(capacity > 0, capacity - people.party[person], 0)
     size_misfit = np.where(spare_beds < 0, -2.5 * spare_beds, 0.15 * spare_beds)
@@ -132,4 +132,5 @@ def attention(position: Ints) -> Floats:
 
 def interest(utilities: Floats) -> Floats:
     """The chance that a person opens an item that they have looked at."""
-    return 1 / (1 + np.exp(0.1 - utilities))
+    chance: Floats = 1 / (1 + np.exp(0.1 - utilities))
+    return chance
