@@ -10,6 +10,7 @@ from maylike.simulate.catalogue import NO_ITEM, PAGE_LENGTH, Catalogue
 from maylike.simulate.clock import hour_online, is_weekend
 from maylike.simulate.draws import Floats, Ints, happens
 from maylike.simulate.hidden import People, attention, interest, mood, utility
+from maylike.simulate.runs import place_in_run
 from maylike.simulate.vocabulary import Kind
 
 Action = pl.Enum(
@@ -106,7 +107,7 @@ def _returns(
         .filter(pl.col("day") > pl.col("found"))
         .sort("sitting", "liking", descending=[False, True], maintain_order=True)
         .unique(["sitting", "item"], keep="first", maintain_order=True)
-        .with_columns(position=pl.int_range(pl.len()).over("sitting"), phase=Phase.RETURNING)
+        .with_columns(position=place_in_run("sitting"), phase=Phase.RETURNING)
     )
     shortlist = _still_on_sale(catalogue, shortlist)
     return _some(random, shortlist, 0.7 * 0.5 ** shortlist["position"].to_numpy())

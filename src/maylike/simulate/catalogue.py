@@ -59,7 +59,8 @@ class Catalogue:
     @property
     def routes(self) -> Bools:
         """Whether there is a flight, indexed [origin, market]."""
-        return self.shelf_sizes.reshape(_SHELVES)[Kind.FLIGHT].T > 0
+        flights: Ints = self.shelf_sizes.reshape(_SHELVES)[Kind.FLIGHT]
+        return flights.T > 0
 
     def on_sale(self, item: Ints, day: Ints) -> Bools:
         selling: Bools = (self.opens[item] <= day) & (day < self.closes[item])

@@ -8,6 +8,7 @@ from maylike.simulate.catalogue import NO_ITEM, PAGE_LENGTH
 from maylike.simulate.clock import DAYS, START, hour_online
 from maylike.simulate.draws import Ints
 from maylike.simulate.hidden import DEVICES, People
+from maylike.simulate.runs import begins_run, running_total
 from maylike.simulate.vocabulary import KIND_NAME, Kind
 
 _SECONDS_PER_HOUR = 3600
@@ -27,8 +28,8 @@ def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.Data
     # Scanning a list to its end, writing and paying all take longer than a tap.
     slowness = {"search": 4, "chat": 5, "review": 10, "book": 12}
     lead_in = pl.col("pause") * pl.col("action").replace_strict(slowness, default=1)
-    elapsed = (lead_in + pl.col("dwell").fill_null(0).shift(fill_value=0)).cum_sum()
-    second = pl.col("opened") + elapsed.over("person", "day")
+    dwell = pl.col("dwell").fill_null(0)
+    second = pl.col("opened") + running_total(lead_in + dwell, "person", "day") - dwell
     return (
         events.with_columns(
             opened=day * _SECONDS_PER_DAY + hour * _SECONDS_PER_HOUR,
@@ -49,7 +50,7 @@ def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.Data
 def publish(events: pl.DataFrame, pages: Ints, item_ids: pl.Series) -> pl.DataFrame:
     """The public table, in time order, from scheduled events and the pages that they index."""
     events = events.with_columns(
-        user=pl.col("person").rle_id() + 1, session=pl.struct("person", "day").rle_id() + 1
+        user=begins_run("person").cum_sum(), session=begins_run("person", "day").cum_sum()
     ).sort("second", maintain_order=True)
     action, kind = pl.col("action"), pl.col("kind")
     describes_trip = action.is_in(["search", "book"])

@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from maylike.simulate import cities
 from maylike.simulate.clock import (
+    DAYS,
     EVENING_HOUR,
     FRIDAY,
     SATURDAY,
@@ -21,9 +22,11 @@ from maylike.simulate.clock import (
 )
 from maylike.simulate.draws import Bools, Ints, happens, repeat_rows
 from maylike.simulate.hidden import People
+from maylike.simulate.runs import begins_run, place_in_run, running_total
 from maylike.simulate.vocabulary import Kind
 
 _MOST_PLANS = 30
+_CALENDAR_DAYS = 10 * DAYS
 
 
 class Errand(IntEnum):
@@ -63,8 +66,10 @@ def draw_plans(random: Generator, people: People, routes: Bools) -> pl.DataFrame
         }
     ).sort("person", "starts", maintain_order=True)
     # Nobody can be in two places, so a plan that clashes with an earlier one stays a daydream.
-    busy_until = pl.when("serious").then("ends").cum_max().forward_fill().shift().over("person")
-    free = (pl.col("starts") > busy_until).fill_null(True)
+    # People's calendars are laid end to end, so that one running maximum serves them all.
+    calendar = pl.col("person") * _CALENDAR_DAYS
+    busy_until = pl.when("serious").then(calendar + pl.col("ends")).cum_max().forward_fill()
+    free = (calendar + pl.col("starts") > busy_until.shift()).fill_null(True)
     return plans.with_columns(serious=pl.col("serious") & free).with_row_index("plan")
 
 
@@ -123,13 +128,13 @@ def _sittings(random: Generator, errands: pl.DataFrame) -> pl.DataFrame:
     count = len(sittings)
 
     # Having found a flight, many go straight on to a bed.
-    straight_on = pl.col("errand").is_first_distinct() & pl.col("eager")
-    pause = pl.when(pl.col("plan").is_first_distinct() | straight_on).then(0).otherwise("pause")
+    straight_on = begins_run("errand") & pl.col("eager")
+    pause = pl.when(begins_run("plan") | straight_on).then(0).otherwise("pause")
     purpose = pl.col("purpose")
     eve = pl.col("starts") - (purpose != Errand.OUTING).cast(pl.Int64)
-    ahead = pl.min_horizontal(pl.col("first_day") + pause.cum_sum().over("plan"), eve)
+    ahead = pl.min_horizontal(pl.col("first_day") + running_total(pause, "plan"), eve)
     last_night = pl.col("ends") - 1
-    there = pl.min_horizontal(pl.col("starts") + pl.int_range(pl.len()).over("errand"), last_night)
+    there = pl.min_horizontal(pl.col("starts") + place_in_run("errand"), last_night)
     return (
         sittings.with_columns(
             pause=random.geometric(0.35, count), eager=happens(random, 0.5, count)
