@@ -1,0 +1,123 @@
+"""Any value as text, alone or by the column. Both forms give the same text."""
+
+import math
+import unicodedata
+from collections.abc import Mapping
+from datetime import date, timedelta
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from maylike.errors import InputError
+
+LIST_TYPES = (list, tuple, np.ndarray, pl.Series)
+# From here on, a float no longer holds every whole number.
+EXACT_FLOAT_LIMIT = 2**53
+# How people and programs write "no value" among numbers and dates. Among ids these are ids.
+_PLACEHOLDERS = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "--", "–", "—", "?"]
+
+
+def as_id(value: object) -> str:
+    """An id as text: 1, 1.0 and "1" are the same."""
+    if isinstance(value, str):
+        if text := value.strip():
+            return text
+    elif isinstance(value, float | np.floating):
+        if abs(float(value)) < EXACT_FLOAT_LIMIT:
+            return _float_text(float(value))
+    elif not isinstance(value, (bool, np.bool_, Mapping, *LIST_TYPES)) and (
+        other := cell_text(value)
+    ):
+        return other
+    raise InputError(f"{value!r} is not an id.\nGive text or a whole number.")
+
+
+def as_text(value: object) -> str | None:
+    """A name or phrase as the tables hold it, or None for a missing one."""
+    text = cell_text(value)
+    if text is None or text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def cell_text(value: Any) -> str | None:
+    if isinstance(value, str):
+        return value.strip() or None
+    if type(value) is int:
+        return str(value)
+    # The names are those of pandas' missing values.
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, np.datetime64):
+        return cell_text(value.astype("datetime64[us]").item())
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating):
+        return None if math.isnan(value) else _float_text(float(value))
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return _float_text(value.total_seconds())
+    if isinstance(value, bytes):
+        return cell_text(value.decode(errors="backslashreplace"))
+    if isinstance(value, Mapping):
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    if isinstance(value, LIST_TYPES):
+        return "|".join(filter(None, map(cell_text, value))) or None
+    return str(value)
+
+
+def _float_text(value: float) -> str:
+    return str(int(value)) if value.is_integer() and abs(value) < EXACT_FLOAT_LIMIT else repr(value)
+
+
+def cell_list(value: Any) -> list[str]:
+    """The parts of a list, or of text joined by `|`."""
+    parts = value if isinstance(value, LIST_TYPES) else (cell_text(value) or "").split("|")
+    return list(filter(None, map(cell_text, parts)))
+
+
+def trimmed(text: pl.Expr) -> pl.Expr:
+    return text.str.strip_chars().replace("", None)
+
+
+def column_text(column: pl.Series) -> pl.Series:
+    """A column of any type as String. Text is returned as it is."""
+    if column.dtype == pl.String:
+        return column
+    if column.dtype.is_integer() or column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.String)
+    if column.dtype.is_float():
+        distinct = column.unique().drop_nulls()
+        texts = pl.Series([cell_text(value) for value in distinct], dtype=pl.String)
+        return column.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+    if column.dtype in (pl.Datetime, pl.Date):
+        return column.dt.to_string("iso:strict")
+    return pl.Series(column.name, map(cell_text, column.to_list()), dtype=pl.String)
+
+
+def column_lists(column: pl.Series) -> pl.Series:
+    """A column of lists, or of text joined by `|`, as List(String); null where there are none."""
+    part = pl.element()
+    if not isinstance(column.dtype, pl.List):
+        column = column_text(column).str.split("|")
+    elif column.dtype.inner.is_integer():
+        column = column.cast(pl.List(pl.String))
+    elif column.dtype.inner != pl.String:
+        parts = [cell_list(value) for value in column.to_list()]
+        column = pl.Series(column.name, parts, dtype=pl.List(pl.String))
+    column = column.list.eval(trimmed(part)).list.drop_nulls()
+    return column.set(column.list.len() == 0, None)
+
+
+def column_names(text: pl.Series) -> pl.Series:
+    """Text in which names that look the same are the same, as `as_text` makes them."""
+    if text.str.len_bytes().sum() == text.str.len_chars().sum():
+        return text
+    return text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+
+
+def is_placeholder(text: pl.Series) -> pl.Series:
+    return text.str.to_lowercase().is_in(_PLACEHOLDERS).fill_null(False)

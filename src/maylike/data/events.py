@@ -1,0 +1,180 @@
+"""The event log, validated."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from maylike.data.actions import KNOWN_ACTIONS, action_weight, canonical_action, needs_item
+from maylike.data.files import Source
+from maylike.data.headers import CONTEXT, EVENTS
+from maylike.data.numbers import read_numbers, read_prices
+from maylike.data.settings import DataSettings
+from maylike.data.sheets import counted, quoted
+from maylike.data.tables import Table, read_table
+from maylike.data.times import read_times
+
+# A year, in seconds.
+LONGEST_DWELL = 31_536_000
+_NOT_CONTEXT = {*EVENTS.columns, "utc_offset"} - {*CONTEXT}
+_SHEET = "#sheet"
+
+
+@dataclass(frozen=True)
+class Events:
+    """A log in time order, or in row order if it has no times.
+
+    `table` always has `user`, `item` and `action`, and the other columns where the source did.
+    Times are Int64 microseconds in UTC. `notes` tell the user what reading it involved.
+    """
+
+    table: pl.DataFrame
+    notes: tuple[str, ...] = ()
+
+    @property
+    def has_times(self) -> bool:
+        return "time" in self.table.columns
+
+    @property
+    def context_columns(self) -> tuple[str, ...]:
+        return tuple(column for column in self.table.columns if column not in _NOT_CONTEXT)
+
+
+def read_events(
+    source: Source | Events,
+    settings: DataSettings = DataSettings(),  # noqa: B008 - frozen
+    *,
+    allow_empty: bool = False,
+) -> Events:
+    """Read and check a log. `allow_empty` accepts a header with no rows."""
+    if isinstance(source, Events):
+        return source
+    table = read_table(source, EVENTS, settings)
+    table.require_users()
+    return check_events(table, table.ids("user", required=True), allow_empty=allow_empty)
+
+
+def check_events(table: Table, users: pl.Series, *, allow_empty: bool) -> Events:
+    actions = _read_actions(table)
+    columns = {"user": users, "item": _read_items(table, actions), "action": actions}
+    columns |= _read_when(table) | _read_details(table)
+    columns |= {name: table.text(name) for name in table.others(_NOT_CONTEXT)}
+    if "time" in columns and len(table.sheets) > 1:
+        columns[_SHEET] = table.sheet_numbers()
+
+    events = table.without_bad_rows(pl.DataFrame(columns), allow_empty=allow_empty)
+    if "time" in columns:
+        events = _in_time_order(events, [sheet.name for sheet in table.sheets])
+    if "id" in columns:
+        events = _without_resent(events, table.notes)
+    if "request" in columns:
+        events = _without_unknown_requests(events, table.notes)
+    return Events(events, tuple(table.notes))
+
+
+def _read_actions(table: Table) -> pl.Series:
+    if "action" not in table:
+        return pl.repeat("view", table.frame.height, dtype=pl.String, eager=True)
+    given = table.text("action")
+    meanings = {
+        text: canonical_action(text, table.settings) for text in given.unique().drop_nulls()
+    }
+    if unknown := sorted(set(meanings.values()) - set(KNOWN_ACTIONS)):
+        listed = [
+            f"{quoted(name)} (weight {action_weight(name, table.settings):g})" for name in unknown
+        ]
+        more = f" and {len(listed) - 8:,} more" if len(listed) > 8 else ""
+        table.notes.append(
+            f"Kept {counted(len(unknown), 'unknown action')}: {', '.join(listed[:8])}{more}. "
+            "The actions and weights under [data] in the config can give each a meaning."
+        )
+    if changed := {text: meaning for text, meaning in meanings.items() if text != meaning}:
+        given = given.replace(changed)
+    return given.fill_null("view") if given.has_nulls() else given
+
+
+def _read_items(table: Table, actions: pl.Series) -> pl.Series:
+    items = table.ids("item") if "item" in table else actions.clear(len(actions))
+    if not items.has_nulls() and "item" in table:
+        return items
+    bare = actions.filter(items.is_null()).unique(maintain_order=True)
+    needy = [action for action in bare if needs_item(action, table.settings)]
+    if "item" not in table and (needy or items.is_empty()):
+        table.require("item")
+    if needy:
+        advice = (
+            f"If a {quoted(needy[0])} needs no item, give it a weight of 0 under [data] in the config."
+            if needy[0] not in KNOWN_ACTIONS
+            else ""
+        )
+        rows = items.is_null() & actions.is_in(needy)
+        table.reject(rows, "item", f"a {quoted(needy[0])} event has no value", advice)
+    return items
+
+
+def _read_when(table: Table) -> dict[str, pl.Series]:
+    if "time" not in table:
+        return {}
+    # Events with and without times have no common order.
+    table.require("time")
+    instants, offsets = read_times(table, "time", required=True)
+    # The table of an `Events` can be read again.
+    if offsets is None and table.frame.schema.get("utc_offset") == pl.Int16:
+        offsets = table.frame["utc_offset"]
+    elif "utc_offset" in table:
+        table.notes.append('The column "utc_offset" is not used: offsets belong in the times.')
+    return {"time": instants} if offsets is None else {"time": instants, "utc_offset": offsets}
+
+
+def _read_details(table: Table) -> dict[str, pl.Series]:
+    columns = {name: table.ids(name) for name in ("session", "id", "request") if name in table}
+    columns |= {n: table.text(n) for n in ("query", "kind", "market", "origin") if n in table}
+    columns |= {n: read_times(table, n).instants for n in ("starts", "ends") if n in table}
+    if "dwell" in table:
+        columns["dwell"] = read_numbers(table, "dwell", 0, LONGEST_DWELL).cast(pl.Float32)
+    if "price" in table:
+        columns["price"] = read_prices(table)
+    if "shown" in table:
+        columns["shown"] = table.id_lists("shown")
+    return columns
+
+
+def _in_time_order(events: pl.DataFrame, sheet_names: list[str]) -> pl.DataFrame:
+    if _SHEET in events.columns:
+        # A tie across files goes to the file that starts first, whichever was given first.
+        sheets = events.partition_by(_SHEET, as_dict=True, include_key=False)
+        order = sorted(
+            sheets,
+            key=lambda key: (
+                sheets[key]["time"].min(),
+                sheets[key]["time"].max(),
+                sheet_names[key[0]],
+            ),
+        )
+        events = pl.concat(sheets[key] for key in order) if order else events.drop(_SHEET)
+    return events if events["time"].is_sorted() else events.sort("time", maintain_order=True)
+
+
+def _without_resent(events: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Exports often number each file's rows from 1, so an id alone does not prove a resend."""
+    if events["id"].drop_nulls().n_unique() == events["id"].count():
+        return events
+    is_first = pl.struct("id", "user", "item", "action").is_first_distinct()
+    kept = events.filter(is_first | pl.col("id").is_null())
+    if resent := events.height - kept.height:
+        notes.append(f"{counted(resent, 'resent event')} with an id already seen: counted once.")
+    if shared := kept["id"].count() - kept["id"].drop_nulls().n_unique():
+        notes.append(f"{counted(shared, 'event')} with the id of a different event: kept.")
+    return kept
+
+
+def _without_unknown_requests(events: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    requests = events["request"]
+    known = requests.filter(events["action"] == "impression")
+    unknown = ~requests.is_in(known.implode())
+    if not unknown.any():
+        return events
+    notes.append(
+        f"{counted(int(unknown.sum()), 'event')} from a request that no impression carries, "
+        f"such as {quoted(requests.filter(unknown)[0])}: kept, unattributed."
+    )
+    return events.with_columns(requests.set(unknown, None))

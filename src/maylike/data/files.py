@@ -1,0 +1,160 @@
+"""From paths, globs and frames to sheets."""
+
+import bz2
+import glob
+import gzip
+import io
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+import msgspec
+import polars as pl
+
+from maylike.data.delimited import read_delimited
+from maylike.data.frames import frame_of_rows, sheet_of
+from maylike.data.headers import Layout
+from maylike.data.settings import DataSettings
+from maylike.data.sheets import Sheet, quoted, skip_or_raise
+from maylike.errors import InputError
+
+
+class ArrowStream(Protocol):
+    """A pandas, Polars or Arrow frame."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+_Part: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowStream
+Source: TypeAlias = _Part | Sequence[_Part] | Sequence[Mapping[str, Any]]
+
+
+def read_sheets(source: Source, layout: Layout, settings: DataSettings) -> list[Sheet]:
+    """One sheet for each file or frame, in the order given."""
+    parts: Sequence[Any] = [source]
+    if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping):
+        parts = source
+    sheets: list[Sheet] = []
+    seen: set[Path] = set()
+    for number, part in enumerate(parts, start=1):
+        if not isinstance(part, str | os.PathLike):
+            sheets.append(sheet_of(part, layout.noun + (f" {number}" if len(parts) > 1 else "")))
+            continue
+        for path in _expand(Path(part)):
+            # Overlapping globs must not double a day's events.
+            if path.resolve() not in seen:
+                seen.add(path.resolve())
+                sheets.append(_read_file(path, layout, settings))
+    return sheets
+
+
+def _expand(pattern: Path) -> list[Path]:
+    pattern = pattern.expanduser()
+    if os.path.isdir(pattern):  # noqa: PTH112 - Path.is_dir raises on a name that is too long.
+        raise InputError(f'{pattern} is a folder.\nName its files, as in "{pattern / "*.csv"}".')
+    if os.path.exists(pattern):  # noqa: PTH110
+        return [pattern]
+    matches = sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+    if files := [path for path in matches if not path.is_dir()]:
+        return files
+    raise InputError(
+        f"{pattern}: no such file.\nCheck the path; relative ones start in {Path.cwd()}."
+    )
+
+
+def _unzip(data: bytes) -> bytes:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+        if len(names) != 1:
+            raise ValueError(f"the archive holds {len(names)} files, not one")
+        return archive.read(names[0])
+
+
+def _unzstd(data: bytes) -> bytes:
+    # Python has no Zstandard before 3.14, but Polars does.
+    return str(pl.read_lines(data).to_series().str.join("\n").item()).encode()
+
+
+_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+    ".zip": _unzip,
+    ".zst": _unzstd,
+}
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pl.exceptions.PolarsError,
+)
+
+
+def _read_file(path: Path, layout: Layout, settings: DataSettings) -> Sheet:
+    name = str(path)
+    decompress = _DECOMPRESSORS.get(path.suffix.lower())
+    suffix = (Path(path.stem) if decompress else path).suffix.lower()
+    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"):
+        raise InputError(
+            f'{name}: Excel and other workbooks cannot be read.\nSave the sheet as "CSV UTF-8".'
+        )
+    try:
+        data = decompress(path.read_bytes()) if decompress else path.read_bytes()
+        if suffix in (".parquet", ".pq"):
+            return sheet_of(pl.read_parquet(data), name)
+    except _DAMAGE as error:
+        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(
+            f"{name}: cannot open the file: {reason}.\n"
+            "Check that it is complete and readable, and that its name ends as its format does."
+        ) from None
+
+    text = _decode(data, name, settings.encoding)
+    del data
+    if not text or text.isspace():
+        raise InputError(f"{name}: the file is empty.\nCheck the export that wrote it.")
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return _read_json_lines(text, name, settings)
+    return read_delimited(text, name, layout, settings)
+
+
+def _decode(data: bytes, name: str, encoding: str) -> str:
+    """The text, with every kind of line end as a line feed."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{name}, line {line}: the text is not {encoding}.\n"
+            "Save the file as UTF-8, or name its encoding, as in --encoding cp1252 "
+            '(encoding = "cp1252" under [data] in the config).'
+        ) from None
+
+
+def _read_json_lines(text: str, name: str, settings: DataSettings) -> Sheet:
+    # Polars would guess one type for each field, and so round long ids and flatten lists.
+    decode = msgspec.json.Decoder(dict).decode
+    lines: list[int] = []
+    problems: list[str] = []
+
+    def objects() -> Iterator[dict[str, Any]]:
+        for number, line in enumerate(text.split("\n"), start=1):
+            if line and not line.isspace():
+                try:
+                    yield decode(line)
+                    lines.append(number)
+                except msgspec.DecodeError:
+                    problems.append(f"{name}, line {number}: {quoted(line)} is not a JSON object")
+
+    frame = frame_of_rows(objects())
+    advice = "JSON Lines has one whole object on each line."
+    notes = [skip_or_raise(problems[0], len(problems), settings, advice)] if problems else []
+    return Sheet(name, frame.columns, frame, pl.Series(lines, dtype=pl.UInt32), notes=notes)

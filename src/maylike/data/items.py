@@ -1,0 +1,99 @@
+"""The catalogue's table, validated."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from maylike.data.cells import column_lists, column_names, column_text, is_placeholder
+from maylike.data.files import Source
+from maylike.data.headers import ITEMS
+from maylike.data.numbers import parse_numbers, read_numbers, read_prices
+from maylike.data.settings import DataSettings
+from maylike.data.sheets import counted
+from maylike.data.tables import Table, read_table
+
+_FLAGS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "available", "in stock"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "unavailable", "sold out"], False),
+}
+# A postcode or a long id: as a number it would lose its leading zeros or its last digits.
+_CODE = r"^(0[0-9]|[0-9]{16})"
+_ROW = "#row"
+
+
+@dataclass(frozen=True)
+class Items:
+    """One row for each item. Each other attribute is Float64, String or List(String)."""
+
+    table: pl.DataFrame
+    notes: tuple[str, ...] = ()
+
+
+def read_items(
+    source: Source | Items,
+    settings: DataSettings = DataSettings(),  # noqa: B008 - frozen
+) -> Items:
+    if isinstance(source, Items):
+        return source
+    table = read_table(source, ITEMS, settings)
+    table.require("item")
+    columns = {"item": table.ids("item", required=True)}
+    columns |= {name: table.text(name) for name in ("title", "kind", "market") if name in table}
+    if "lat" in table:
+        columns["lat"] = read_numbers(table, "lat", -90, 90)
+    if "lon" in table:
+        columns["lon"] = read_numbers(table, "lon", -180, 180)
+    if "price" in table:
+        columns["price"] = read_prices(table)
+    if "available" in table:
+        columns["available"] = _read_available(table)
+    columns |= {name: _read_attribute(table, name) for name in table.others(ITEMS.columns)}
+    return Items(_one_row_each(table, pl.DataFrame(columns)), tuple(table.notes))
+
+
+def _read_available(table: Table) -> pl.Series:
+    given = table.text("available").str.to_lowercase()
+    flags = given.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    table.reject(flags.is_null() & given.is_not_null(), "available", advice="Write true or false.")
+    return flags.fill_null(True)
+
+
+def _read_attribute(table: Table, name: str) -> pl.Series:
+    given = table.frame[name]
+    if given.dtype == pl.List:
+        return column_lists(given)
+    text = column_names(column_text(given))
+    if text.str.contains("|", literal=True).any():
+        return column_lists(text)
+    placeholders = is_placeholder(text)
+    values = text.filter(~placeholders).drop_nulls()
+    # Only a column that may be numbers is asked for its decimal mark, as that can fail.
+    may_be_numbers = values.str.contains(r"^[\d\s.,'’eE+\u2212-]+$") & ~values.str.contains(_CODE)
+    if values.is_empty() or not may_be_numbers.all():
+        return text
+    numbers, unread = parse_numbers(table, name)
+    if (unread & ~placeholders).any():
+        return text
+    table.note_missing(unread, name)
+    return numbers
+
+
+def _one_row_each(table: Table, items: pl.DataFrame) -> pl.DataFrame:
+    if items["item"].is_duplicated().any():
+        numbered = table.without_bad_rows(items.with_row_index(_ROW))
+        distinct = numbered.unique(items.columns, keep="first", maintain_order=True)
+        if repeats := numbered.height - distinct.height:
+            table.notes.append(f"{counted(repeats, 'exact repeat')} of an item: counted once.")
+        _reject_conflicts(table, distinct)
+    return table.without_bad_rows(items).unique("item", keep="first", maintain_order=True)
+
+
+def _reject_conflicts(table: Table, distinct: pl.DataFrame) -> None:
+    later = distinct.filter(~pl.col("item").is_first_distinct())
+    if later.is_empty():
+        return
+    first, second = distinct.filter(pl.col("item") == later["item"][0]).head(2).to_dicts()
+    differing = next(name for name in first if name != _ROW and first[name] != second[name])
+    rows = pl.int_range(table.frame.height, eager=True).is_in(later[_ROW].implode())
+    advice = f'It is also at {table.place(first[_ROW])}, with a different "{differing}".'
+    table.reject(rows, "item", "{} is repeated with other values", advice)

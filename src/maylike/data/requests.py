@@ -1,0 +1,44 @@
+"""A batch of requests, validated."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from maylike.data.files import Source
+from maylike.data.headers import REQUESTS
+from maylike.data.settings import DataSettings
+from maylike.data.tables import read_table
+from maylike.data.times import read_times
+
+_NOT_CONTEXT = ("user", "time", "candidates")
+
+
+@dataclass(frozen=True)
+class Requests:
+    """One row for each request, in the order given. `time` and `candidates` may be null."""
+
+    table: pl.DataFrame
+    notes: tuple[str, ...] = ()
+
+    @property
+    def context_columns(self) -> tuple[str, ...]:
+        return tuple(column for column in self.table.columns if column not in _NOT_CONTEXT)
+
+
+def read_requests(
+    source: Source | Requests,
+    settings: DataSettings = DataSettings(),  # noqa: B008 - frozen
+) -> Requests:
+    """Read and check requests. A header with no rows is a batch of none."""
+    if isinstance(source, Requests):
+        return source
+    table = read_table(source, REQUESTS, settings)
+    table.require_users()
+    columns = {"user": table.ids("user", required=True)}
+    if "time" in table:
+        columns["time"] = read_times(table, "time").instants
+    if "candidates" in table:
+        columns["candidates"] = table.id_lists("candidates")
+    columns |= {name: table.text(name) for name in table.others(_NOT_CONTEXT)}
+    requests = table.without_bad_rows(pl.DataFrame(columns), allow_empty=table.frame.is_empty())
+    return Requests(requests, tuple(table.notes))
