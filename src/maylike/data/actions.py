@@ -48,12 +48,16 @@ _MEANINGS = {
 
 
 def canonical_action(text: str, settings: DataSettings) -> str:
-    """The known action that `text` means, or else `text` in lower case with underscores."""
-    key = spelling_key(text)
+    """The known action that `text` means, or else `text` in lower case with underscores.
+
+    A blank action is a view.
+    """
+    if not (key := spelling_key(text)):
+        return "view"
     for spelling, meaning in settings.actions.items():
         if spelling_key(spelling) == key:
             return meaning
-    return _MEANINGS.get(key) or plain_name(text) or "view"
+    return _MEANINGS.get(key) or plain_name(text)
 
 
 def action_weight(action: str, settings: DataSettings) -> float:

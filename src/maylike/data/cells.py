@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from typing import Any
 
@@ -22,7 +22,7 @@ _PLACEHOLDERS = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", 
 def as_id(value: object) -> str:
     """An id as text: 1, 1.0 and "1" are the same."""
     if isinstance(value, str):
-        if text := value.strip():
+        if text := cell_text(value):
             return text
     elif isinstance(value, float | np.floating):
         if abs(float(value)) < EXACT_FLOAT_LIMIT:
@@ -44,7 +44,9 @@ def as_text(value: object) -> str | None:
 
 def cell_text(value: Any) -> str | None:
     if isinstance(value, str):
-        return value.strip() or None
+        # JavaScript cuts text in the middle of an emoji, and UTF-8 cannot hold the half.
+        whole = value if value.isascii() else value.encode(errors="replace").decode()
+        return whole.strip() or None
     if type(value) is int:
         return str(value)
     # The names are those of pandas' missing values.
@@ -80,7 +82,8 @@ def cell_list(value: Any) -> list[str]:
 
 
 def trimmed(text: pl.Expr) -> pl.Expr:
-    return text.str.strip_chars().replace("", None)
+    stripped = text.str.strip_chars()
+    return pl.when(stripped != "").then(stripped)
 
 
 def column_text(column: pl.Series) -> pl.Series:
@@ -95,21 +98,24 @@ def column_text(column: pl.Series) -> pl.Series:
         return column.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
     if column.dtype in (pl.Datetime, pl.Date):
         return column.dt.to_string("iso:strict")
-    return pl.Series(column.name, map(cell_text, column.to_list()), dtype=pl.String)
+    return pl.Series(column.name, [cell_text(value) for value in column.to_list()], pl.String)
 
 
 def column_lists(column: pl.Series) -> pl.Series:
-    """A column of lists, or of text joined by `|`, as List(String); null where there are none."""
-    part = pl.element()
-    if not isinstance(column.dtype, pl.List):
+    """A column of lists, or of text joined by `|`, as List(String)."""
+    dtype = column.dtype
+    if not isinstance(dtype, pl.List):
         column = column_text(column).str.split("|")
-    elif column.dtype.inner.is_integer():
+    elif dtype.inner.is_integer():
         column = column.cast(pl.List(pl.String))
-    elif column.dtype.inner != pl.String:
-        parts = [cell_list(value) for value in column.to_list()]
-        column = pl.Series(column.name, parts, dtype=pl.List(pl.String))
-    column = column.list.eval(trimmed(part)).list.drop_nulls()
-    return column.set(column.list.len() == 0, None)
+    elif dtype.inner != pl.String:
+        return lists_of(column.to_list()).alias(column.name)
+    return column.list.eval(trimmed(pl.element())).list.drop_nulls()
+
+
+def lists_of(values: Iterable[Any]) -> pl.Series:
+    lists = [cell_list(v) if isinstance(v, LIST_TYPES) or cell_text(v) else None for v in values]
+    return pl.Series(lists, dtype=pl.List(pl.String))
 
 
 def column_names(text: pl.Series) -> pl.Series:
@@ -117,6 +123,11 @@ def column_names(text: pl.Series) -> pl.Series:
     if text.str.len_bytes().sum() == text.str.len_chars().sum():
         return text
     return text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+
+
+def first_text(column: pl.Series) -> str:
+    """The first value, as a sample of how the column is written."""
+    return str(column.first(ignore_nulls=True) or "")
 
 
 def is_placeholder(text: pl.Series) -> pl.Series:

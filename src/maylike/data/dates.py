@@ -1,7 +1,11 @@
 """Dates as people write them, such as 4 Mar 2026 or 3/4/2026 5:06 PM, rewritten as ISO 8601."""
 
+import re
+
+import msgspec
 import polars as pl
 
+from maylike.data.cells import column_text, first_text
 from maylike.data.sheets import counted
 from maylike.data.tables import Table
 from maylike.errors import InputError
@@ -9,13 +13,22 @@ from maylike.errors import InputError
 _PARTS = (
     r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? )?(?<day>[^:]+?)"
     r"(?:[T ,]+(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})"
-    r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)? ?(?<half>[AP]M)? ?(?<zone>[A-Z+-].*)?)?$"
+    r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)?"
+    r" ?(?<half>[AP]M)? ?(?<zone>[A-Z+-].*)?)?$"
 )
 _COMPACT = r"^([0-9]{4})([0-9]{2})([0-9]{2})"
 # Days once their punctuation has become hyphens.
 _CERTAIN = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%d-%B-%y")
 _DAY_FIRST = ("%d-%m-%Y", "%d-%m-%y")
 _MONTH_FIRST = ("%m-%d-%Y", "%m-%d-%y")
+
+
+def join_date_and_clock(table: Table) -> None:
+    """Where `time` holds only the time of day, put the `date` column in front of it."""
+    if "date" in table and re.match(r"\d\d?:\d\d", first_text(table.frame["time"])):
+        joined = column_text(table.frame["date"]) + " " + column_text(table.frame["time"])
+        table.frame = table.frame.with_columns(time=joined).drop("date")
+        table.notes.append('Read "date" and "time" together as time.')
 
 
 def respell_as_iso(table: Table, text: pl.Series) -> pl.Series:
@@ -67,6 +80,9 @@ def _iso_days(table: Table, days: pl.Series) -> pl.Series:
                 "Set day_first to true or false under [data] in the config."
             )
         is_day_first = surplus > 0
+        if surplus:
+            # The table's other dates are written the same way, though none may show it.
+            table.settings = msgspec.structs.replace(table.settings, day_first=is_day_first)
 
     dates = _parse(plain, _CERTAIN).fill_null(day_first if is_day_first else month_first)
     return days.replace_strict(

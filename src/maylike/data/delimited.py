@@ -42,19 +42,19 @@ def read_delimited(text: str, name: str, layout: Layout, settings: DataSettings)
 
 
 def _find_header(text: str, layout: Layout, chosen: dict[str, str]) -> _Header:
-    """The first line that names two of our columns, or else the likeliest one."""
+    """The line that names our columns best, and the separator with which it does."""
     lines = text[:_HEAD_CHARACTERS].split("\n", _HEAD_LINES)[:_HEAD_LINES]
-    best, best_score = _Header(1, ",", [""]), (0, 0)
+    best, best_score = _Header(1, ",", [""]), (False, 0, 0)
     for number, line in enumerate(lines, start=1):
         for separator in [mark for mark in _SEPARATORS if mark in line] or ",":
             cells = _split(line, separator)
             known = {claim[0] for cell in cells if (claim := layout.claim(cell, chosen))}
-            # A wider line beats a title, but data must not beat a header with one known column.
-            same_table = best_score[0] and best.line < number and len(cells) <= len(best.cells)
-            score = (len(known), len(cells) if any(cells) else 0)
-            if score > best_score and not same_table:
+            complete = set(layout.required) <= known | ({"user"} if "session" in known else set())
+            score = (complete, len(known), len(cells) if any(cells) else 0)
+            if score > best_score:
                 best, best_score = _Header(number, separator, cells), score
-        if best_score[0] >= 2:
+        # One known name could still be a title, such as "Product".
+        if best_score >= (True, 2):
             break
 
     # Some exports end each row with a separator, but not the header.

@@ -8,15 +8,17 @@ from maylike.data.actions import KNOWN_ACTIONS, action_weight, canonical_action,
 from maylike.data.files import Source
 from maylike.data.headers import CONTEXT, EVENTS
 from maylike.data.numbers import read_numbers, read_prices
+from maylike.data.reading import read_table
 from maylike.data.settings import DataSettings
 from maylike.data.sheets import counted, quoted
-from maylike.data.tables import Table, read_table
+from maylike.data.tables import Table
 from maylike.data.times import read_times
 
 # A year, in seconds.
 LONGEST_DWELL = 31_536_000
 _NOT_CONTEXT = {*EVENTS.columns, "utc_offset"} - {*CONTEXT}
 _SHEET = "#sheet"
+_ITEMLESS_ADVICE = "If that action has no item, set its weight to 0 under [data] in the config."
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,11 @@ def read_events(
     if isinstance(source, Events):
         return source
     table = read_table(source, EVENTS, settings)
-    table.require_users()
+    table.require("user")
+    # A history file may lack a column that the model's log had; in a log it means a slip.
+    for column, header in {} if allow_empty else settings.columns.items():
+        if header and column in EVENTS.columns and column not in table:
+            table.require(column)
     return check_events(table, table.ids("user", required=True), allow_empty=allow_empty)
 
 
@@ -101,11 +107,7 @@ def _read_items(table: Table, actions: pl.Series) -> pl.Series:
     if "item" not in table and (needy or items.is_empty()):
         table.require("item")
     if needy:
-        advice = (
-            f"If a {quoted(needy[0])} needs no item, give it a weight of 0 under [data] in the config."
-            if needy[0] not in KNOWN_ACTIONS
-            else ""
-        )
+        advice = "" if needy[0] in KNOWN_ACTIONS else _ITEMLESS_ADVICE
         rows = items.is_null() & actions.is_in(needy)
         table.reject(rows, "item", f"a {quoted(needy[0])} event has no value", advice)
     return items
@@ -134,23 +136,18 @@ def _read_details(table: Table) -> dict[str, pl.Series]:
     if "price" in table:
         columns["price"] = read_prices(table)
     if "shown" in table:
-        columns["shown"] = table.id_lists("shown")
+        shown = table.id_lists("shown")
+        columns["shown"] = shown.set(shown.list.len() == 0, None)
     return columns
 
 
 def _in_time_order(events: pl.DataFrame, sheet_names: list[str]) -> pl.DataFrame:
     if _SHEET in events.columns:
         # A tie across files goes to the file that starts first, whichever was given first.
-        sheets = events.partition_by(_SHEET, as_dict=True, include_key=False)
-        order = sorted(
-            sheets,
-            key=lambda key: (
-                sheets[key]["time"].min(),
-                sheets[key]["time"].max(),
-                sheet_names[key[0]],
-            ),
-        )
-        events = pl.concat(sheets[key] for key in order) if order else events.drop(_SHEET)
+        sheets = events.partition_by(_SHEET) or [events]
+        if len(sheets) > 1:
+            sheets.sort(key=lambda s: (s["time"].min(), s["time"].max(), sheet_names[s[_SHEET][0]]))
+        events = pl.concat(sheets).drop(_SHEET)
     return events if events["time"].is_sorted() else events.sort("time", maintain_order=True)
 
 

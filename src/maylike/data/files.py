@@ -6,20 +6,21 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
-import msgspec
 import polars as pl
 
 from maylike.data.delimited import read_delimited
-from maylike.data.frames import frame_of_rows, sheet_of
+from maylike.data.frames import sheet_of
 from maylike.data.headers import Layout
+from maylike.data.json_lines import read_json_lines
 from maylike.data.settings import DataSettings
-from maylike.data.sheets import Sheet, quoted, skip_or_raise
+from maylike.data.sheets import Sheet
 from maylike.errors import InputError
 
 
@@ -54,21 +55,27 @@ def read_sheets(source: Source, layout: Layout, settings: DataSettings) -> list[
 
 def _expand(pattern: Path) -> list[Path]:
     pattern = pattern.expanduser()
-    if os.path.isdir(pattern):  # noqa: PTH112 - Path.is_dir raises on a name that is too long.
+    # Unlike Path's methods, these take a name that is too long for a file as no such file.
+    if os.path.isdir(pattern):  # noqa: PTH112
         raise InputError(f'{pattern} is a folder.\nName its files, as in "{pattern / "*.csv"}".')
     if os.path.exists(pattern):  # noqa: PTH110
         return [pattern]
-    matches = sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
-    if files := [path for path in matches if not path.is_dir()]:
+    matches = glob.glob(str(pattern), recursive=True)  # noqa: PTH207 - the pattern may be absolute.
+    if files := [Path(match) for match in sorted(matches, key=_by_number) if Path(match).is_file()]:
         return files
     raise InputError(
         f"{pattern}: no such file.\nCheck the path; relative ones start in {Path.cwd()}."
     )
 
 
+def _by_number(name: str) -> tuple[str, str]:
+    """Puts day-2 before day-10, which matters where row order is the only order."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
 def _unzip(data: bytes) -> bytes:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+        names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
         if len(names) != 1:
             raise ValueError(f"the archive holds {len(names)} files, not one")
         return archive.read(names[0])
@@ -122,7 +129,7 @@ def _read_file(path: Path, layout: Layout, settings: DataSettings) -> Sheet:
     if not text or text.isspace():
         raise InputError(f"{name}: the file is empty.\nCheck the export that wrote it.")
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return _read_json_lines(text, name, settings)
+        return read_json_lines(text, name, settings)
     return read_delimited(text, name, layout, settings)
 
 
@@ -137,24 +144,3 @@ def _decode(data: bytes, name: str, encoding: str) -> str:
             "Save the file as UTF-8, or name its encoding, as in --encoding cp1252 "
             '(encoding = "cp1252" under [data] in the config).'
         ) from None
-
-
-def _read_json_lines(text: str, name: str, settings: DataSettings) -> Sheet:
-    # Polars would guess one type for each field, and so round long ids and flatten lists.
-    decode = msgspec.json.Decoder(dict).decode
-    lines: list[int] = []
-    problems: list[str] = []
-
-    def objects() -> Iterator[dict[str, Any]]:
-        for number, line in enumerate(text.split("\n"), start=1):
-            if line and not line.isspace():
-                try:
-                    yield decode(line)
-                    lines.append(number)
-                except msgspec.DecodeError:
-                    problems.append(f"{name}, line {number}: {quoted(line)} is not a JSON object")
-
-    frame = frame_of_rows(objects())
-    advice = "JSON Lines has one whole object on each line."
-    notes = [skip_or_raise(problems[0], len(problems), settings, advice)] if problems else []
-    return Sheet(name, frame.columns, frame, pl.Series(lines, dtype=pl.UInt32), notes=notes)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maylike.data.cells import LIST_TYPES, cell_list, cell_text, column_lists, column_text
+from maylike.data.cells import LIST_TYPES, cell_text, column_lists, column_text, lists_of
 from maylike.data.sheets import Sheet, quoted
 from maylike.errors import InputError
 
@@ -60,9 +60,12 @@ def column_of(values: Sequence[Any]) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     for python_type, dtype in ((str, pl.String), (float, pl.Float64), (bool, pl.Boolean)):
         if types <= {python_type}:
-            return pl.Series(values, dtype=dtype)
+            try:
+                return pl.Series(values, dtype=dtype)
+            except UnicodeEncodeError:
+                break
     if any(issubclass(found, LIST_TYPES) for found in types):
-        return pl.Series([cell_list(value) for value in values], dtype=pl.List(pl.String))
+        return lists_of(values)
     return pl.Series([cell_text(value) for value in values], dtype=pl.String)
 
 

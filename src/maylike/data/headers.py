@@ -36,6 +36,7 @@ class Layout:
 
     noun: str
     columns: Mapping[str, str]
+    required: tuple[str, ...] = ()
     setting: str = "columns"
 
     @cached_property
@@ -60,7 +61,7 @@ class Layout:
         """Column -> header, for our columns and then for the others under their plain names.
 
         `chosen` is the user's own mapping. A header with no name is left out, and so is one that
-        has the name of our column but lost it to another header.
+        has the name of our column but lost it to another header. Sessions stand in for users.
         """
         headers = list(headers)
         claims: dict[str, list[tuple[int, str]]] = {}
@@ -78,15 +79,16 @@ class Layout:
                 )
             matched[column] = header
 
+        others = {}
         for header in headers:
             column = plain_name(header)
-            if column and (
-                headers.count(header) > 1 or (column in matched and column not in self.columns)
-            ):
+            if column and (headers.count(header) > 1 or column in others):
                 raise InputError(f'{name}: two columns are named "{column}".\nRename one of them.')
             if column and column not in self.columns and header not in matched.values():
-                matched[column] = header
-        return matched
+                others[column] = header
+        if "user" in self.required and "session" in matched and not chosen.get("user"):
+            matched.setdefault("user", matched["session"])
+        return matched | others
 
     def how_to_set(self, column: str, header: str) -> str:
         return f'set {self.setting} = {{ {column} = "{header}" }} under [data] in the config'
@@ -128,9 +130,14 @@ EVENTS = Layout(
         "price": "",
         **CONTEXT,
     },
+    required=("user", "item"),
 )
-HISTORY = replace(EVENTS, noun="history")
-REQUESTS = Layout("requests", {**_WHO_AND_WHEN, "candidates": "candidate_ids", **_TRIP, **CONTEXT})
+HISTORY = replace(EVENTS, noun="history", required=())
+REQUESTS = Layout(
+    "requests",
+    {**_WHO_AND_WHEN, "candidates": "candidate_ids", **_TRIP, **CONTEXT},
+    required=("user",),
+)
 ITEMS = Layout(
     "items",
     {
@@ -143,5 +150,6 @@ ITEMS = Layout(
         "price": "",
         "available": "is_available in_stock",
     },
+    required=("item",),
     setting="item_columns",
 )

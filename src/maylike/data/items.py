@@ -8,9 +8,10 @@ from maylike.data.cells import column_lists, column_names, column_text, is_place
 from maylike.data.files import Source
 from maylike.data.headers import ITEMS
 from maylike.data.numbers import parse_numbers, read_numbers, read_prices
+from maylike.data.reading import read_table
 from maylike.data.settings import DataSettings
 from maylike.data.sheets import counted
-from maylike.data.tables import Table, read_table
+from maylike.data.tables import Table
 
 _FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "available", "in stock"], True),
@@ -79,13 +80,14 @@ def _read_attribute(table: Table, name: str) -> pl.Series:
 
 
 def _one_row_each(table: Table, items: pl.DataFrame) -> pl.DataFrame:
-    if items["item"].is_duplicated().any():
-        numbered = table.without_bad_rows(items.with_row_index(_ROW))
-        distinct = numbered.unique(items.columns, keep="first", maintain_order=True)
-        if repeats := numbered.height - distinct.height:
-            table.notes.append(f"{counted(repeats, 'exact repeat')} of an item: counted once.")
-        _reject_conflicts(table, distinct)
-    return table.without_bad_rows(items).unique("item", keep="first", maintain_order=True)
+    if items["item"].n_unique() == items.height:
+        return table.without_bad_rows(items)
+    numbered = table.without_bad_rows(items.with_row_index(_ROW))
+    distinct = numbered.unique(items.columns, keep="first", maintain_order=True)
+    if repeats := numbered.height - distinct.height:
+        table.notes.append(f"{counted(repeats, 'exact repeat')} of an item: counted once.")
+    _reject_conflicts(table, distinct)
+    return distinct.unique("item", keep="first", maintain_order=True).drop(_ROW)
 
 
 def _reject_conflicts(table: Table, distinct: pl.DataFrame) -> None:
@@ -95,5 +97,5 @@ def _reject_conflicts(table: Table, distinct: pl.DataFrame) -> None:
     first, second = distinct.filter(pl.col("item") == later["item"][0]).head(2).to_dicts()
     differing = next(name for name in first if name != _ROW and first[name] != second[name])
     rows = pl.int_range(table.frame.height, eager=True).is_in(later[_ROW].implode())
-    advice = f'It is also at {table.place(first[_ROW])}, with a different "{differing}".'
-    table.reject(rows, "item", "{} is repeated with other values", advice)
+    advice = f'The first is at {table.place(first[_ROW])}, with another "{differing}".'
+    table.reject(rows, "item", "a second, different row for {}", advice)

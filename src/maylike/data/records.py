@@ -5,8 +5,9 @@ in plain Python. Anything else goes to the table reader, which alone knows the r
 and words the errors.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -14,13 +15,13 @@ import numpy as np
 import polars as pl
 
 from maylike.data.actions import canonical_action, needs_item
-from maylike.data.cells import as_id, as_text, cell_list
+from maylike.data.cells import as_id, as_text, cell_list, cell_text
 from maylike.data.events import LONGEST_DWELL, check_events
 from maylike.data.frames import is_frame
 from maylike.data.headers import HISTORY, Layout
+from maylike.data.reading import read_table
 from maylike.data.settings import DataSettings
 from maylike.data.sheets import quoted
-from maylike.data.tables import read_table
 from maylike.data.times import quick_time, read_times
 from maylike.errors import InputError
 
@@ -71,9 +72,10 @@ def read_history(history: Any, settings: DataSettings) -> list[Record]:
         if is_frame(history):
             return _read_as_table(history, settings)
         history = _as_list(history)
-    if not any(isinstance(entry, dict | Record) or hasattr(entry, "keys") for entry in history):
+    types = set(map(type, history))
+    if not any(found is Record or hasattr(found, "keys") for found in types):
         return [Record(None, as_id(entry)) for entry in history]
-    events = [entry if type(entry) is dict else _as_event(entry) for entry in history]
+    events = history if types == {dict} else [_as_event(entry) for entry in history]
     try:
         return _read_ordinary(events, settings)
     except _UnusualError:
@@ -111,7 +113,7 @@ def _read_as_table(source: Any, settings: DataSettings) -> list[Record]:
         )
     events = check_events(table, users, allow_empty=True).table
     rows = events.select(name for name in Record._fields if name in events.columns).to_dicts()
-    return [Record(**row | {"shown": tuple(row.get("shown") or ())}) for row in rows]
+    return [Record(**row)._replace(shown=tuple(row.get("shown") or ())) for row in rows]
 
 
 @lru_cache(maxsize=256)
@@ -124,44 +126,39 @@ def _match(keys: frozenset[str], chosen: tuple[tuple[str, str], ...]) -> dict[st
 def _read_ordinary(events: Sequence[dict[str, Any]], settings: DataSettings) -> list[Record]:
     """Works by column, so that a column which no event has costs nothing."""
     keys = _match(frozenset().union(*events), tuple(settings.columns.items()))
-    nothing: list[Any] = [None] * len(events)
+    columns: dict[str, list[Any]] = {}
+    for column, key in keys.items():
+        if column in _TIMES:
+            columns[column] = _times([event.get(key) for event in events], column, settings)
+        elif column == "action":
+            columns[column] = _actions([event.get(key) for event in events], settings)
+        elif read := _READERS.get(column):
+            columns[column] = [read(event.get(key)) for event in events]
 
-    def given(column: str) -> list[Any]:
-        return [event.get(keys[column]) for event in events] if column in keys else nothing
-
-    def read(column: str, reader: Any) -> list[Any]:
-        if column not in keys:
-            return nothing
-        return [None if value is None else reader(value) for value in given(column)]
-
-    def time(value: Any) -> int:
-        if (instant := quick_time(value, settings)) is None:
-            raise _UnusualError
-        return instant
-
-    users, items, times = read("user", _id), read("item", _id), read("time", time)
-    spellings = read("action", _text)
-    meanings = {
-        text: canonical_action(text, settings) if text else "view" for text in set(spellings)
-    }
-    actions = [meanings[text] for text in spellings]
-    if len(set(users) - {None}) > 1 or ("time" in keys and None in times):
+    if "user" in columns and len({*columns["user"]} - {None}) > 1:
         raise _UnusualError
-    if None in items and any(
-        item is None and needs_item(action, settings)
-        for item, action in zip(items, actions, strict=True)
-    ):
+    items = columns.setdefault("item", [None] * len(events))
+    fields = [columns.get(name) or repeat(blank) for name, blank in Record._field_defaults.items()]
+    records = list(map(Record._make, zip(*fields, strict=False)))
+    if None in items and any(r.item is None and needs_item(r.action, settings) for r in records):
         raise _UnusualError
-    # A record does not hold these, but a bad one must be refused here as it is in a log.
-    read("starts", time), read("ends", time), read("request", _id)
+    if "id" in columns:
+        return _without_resent(records, columns["id"])
+    return sorted(records, key=attrgetter("time")) if "time" in columns else records
 
-    columns = [users, items, actions, times, read("session", _id), read("dwell", _dwell)]
-    columns += [read(name, _text) for name in ("query", "kind", "market")]
-    columns.append([parts or () for parts in read("shown", _shown)])
-    records = list(map(Record._make, zip(*columns, strict=True)))
-    if "id" in keys:
-        return _without_resent(records, read("id", _id))
-    return sorted(records, key=attrgetter("time")) if "time" in keys else records
+
+def _times(values: list[Any], column: str, settings: DataSettings) -> list[int | None]:
+    instants = [quick_time(value, settings) for value in values]
+    if instants.count(None) > (0 if column == "time" else sum(v is None for v in values)):
+        raise _UnusualError
+    return instants
+
+
+def _actions(values: list[Any], settings: DataSettings) -> list[str]:
+    if not {*map(type, values)} <= {str, type(None)}:
+        raise _UnusualError
+    meanings = {text: canonical_action(text or "", settings) for text in set(values)}
+    return [meanings[text] for text in values]
 
 
 def _without_resent(records: list[Record], ids: list[str | None]) -> list[Record]:
@@ -173,21 +170,17 @@ def _without_resent(records: list[Record], ids: list[str | None]) -> list[Record
 
 
 def _id(value: Any) -> str | None:
-    if type(value) is str:
-        return value.strip() or None
+    if type(value) is str or value is None:
+        return cell_text(value)
     try:
         return as_id(value)
     except InputError:
         raise _UnusualError from None
 
 
-def _text(value: Any) -> str | None:
-    if type(value) is not str:
-        raise _UnusualError
-    return as_text(value)
-
-
-def _dwell(value: Any) -> float:
+def _dwell(value: Any) -> float | None:
+    if value is None:
+        return None
     if type(value) not in (int, float) or not 0 <= value <= LONGEST_DWELL:
         raise _UnusualError
     # Rounded as a log's are, so that both give a model the same features.
@@ -198,3 +191,13 @@ def _shown(value: Any) -> tuple[str, ...]:
     if type(value) is str and value.lstrip().startswith("["):
         raise _UnusualError
     return tuple(cell_list(value))
+
+
+# A record holds no trip dates or request, but a bad one is refused here as it is in a log.
+_TIMES = ("time", "starts", "ends")
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(["user", "item", "session", "id", "request"], _id),
+    **dict.fromkeys(["query", "kind", "market"], as_text),
+    "dwell": _dwell,
+    "shown": _shown,
+}

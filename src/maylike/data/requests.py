@@ -6,8 +6,8 @@ import polars as pl
 
 from maylike.data.files import Source
 from maylike.data.headers import REQUESTS
+from maylike.data.reading import read_table
 from maylike.data.settings import DataSettings
-from maylike.data.tables import read_table
 from maylike.data.times import read_times
 
 _NOT_CONTEXT = ("user", "time", "candidates")
@@ -33,7 +33,7 @@ def read_requests(
     if isinstance(source, Requests):
         return source
     table = read_table(source, REQUESTS, settings)
-    table.require_users()
+    table.require("user")
     columns = {"user": table.ids("user", required=True)}
     if "time" in table:
         columns["time"] = read_times(table, "time").instants

@@ -2,20 +2,18 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 import polars as pl
 
-from maylike.data.cells import EXACT_FLOAT_LIMIT, column_lists, column_names, column_text, trimmed
-from maylike.data.files import Source, read_sheets
-from maylike.data.frames import stack
+from maylike.data.cells import EXACT_FLOAT_LIMIT, column_lists, column_names, column_text
 from maylike.data.headers import Layout, plain_name
 from maylike.data.settings import DataSettings
 from maylike.data.sheets import Sheet, counted, quoted, skip_or_raise
 from maylike.errors import InputError
 
-_ID_COLUMNS = ("user", "item", "session", "id", "request")
+_JOINED_BY_NAME = ("kind", "market", "origin", "city", "home")
 
 
 @dataclass
@@ -47,32 +45,19 @@ class Table:
         return sorted(set(self.frame.columns) - set(known))
 
     def require(self, column: str) -> None:
-        """Refuse a sheet that lacks the column."""
+        """Refuse a sheet that lacks the column. An empty list of dicts lacks none."""
         for sheet, match in zip(self.sheets, self.matches, strict=True):
             if column not in match and sheet.headers:
                 chosen = getattr(self.settings, self.layout.setting).get(column)
                 wanted = f'{column} column "{chosen}"' if chosen else f'"{column}" column'
                 found = ", ".join(map(quoted, sheet.headers[:20]))
+                found += " and more" if len(sheet.headers) > 20 else ""
                 raise InputError(
                     f"{sheet.name}: there is no {wanted} among {found}.\n"
                     f"Name it in the header, or {self.layout.how_to_set(column, 'its header')}."
                 )
         if column not in self:
             self.frame = self.frame.with_columns(pl.Series(column, [], dtype=pl.String))
-
-    def require_users(self) -> None:
-        """Refuse a sheet with no users, unless its sessions can stand in for them."""
-        for sheet, match in zip(self.sheets, self.matches, strict=True):
-            if "user" not in match and "session" in match and not self.settings.columns.get("user"):
-                match["user"] = match["session"]
-                self.notes.append(f"{sheet.name} has no user column, so each session is a user.")
-                borrowed = pl.Series(["user" not in m or m is match for m in self.matches])
-                users = column_text(self.frame["session"])
-                if "user" in self:
-                    own = column_text(self.frame["user"])
-                    users = users.zip_with(borrowed.gather(self.sheet_numbers()), own)
-                self.frame = self.frame.with_columns(user=users)
-        self.require("user")
 
     def sheet_numbers(self) -> pl.Series:
         """For each row, the position of its sheet."""
@@ -82,7 +67,20 @@ class Table:
         )
 
     def text(self, column: str) -> pl.Series:
-        return column_names(column_text(self.frame[column]))
+        text = column_names(column_text(self.frame[column]))
+        if column in _JOINED_BY_NAME:
+            self._note_lookalikes(text)
+        return text
+
+    def _note_lookalikes(self, text: pl.Series) -> None:
+        spellings: dict[str, str] = {}
+        for name in text.unique().drop_nulls().sort():
+            if (other := spellings.setdefault(plain_name(name), name)) != name:
+                self.notes.append(
+                    f'{quoted(other)} and {quoted(name)} in column "{text.name}" look alike, '
+                    "but count as different."
+                )
+                return
 
     def ids(self, column: str, *, required: bool = False) -> pl.Series:
         given = self.frame[column]
@@ -100,11 +98,10 @@ class Table:
     def id_lists(self, column: str) -> pl.Series:
         given = self.frame[column]
         if given.dtype == pl.String and given.str.starts_with("[").any():
-            # A list that pandas or a database wrote into a CSV cell: ["a", "b"] or [1, 2].
+            # A list that pandas or a database wrote into a CSV cell: ['a', 'b'] or [1, 2].
             inside = given.str.extract(r"^\[([^|]*)\]$")
-            given = inside.str.replace_all(
-                r"""^['"]|['"]$|['"]?, ?['"]?|['"] ['"]""", "|"
-            ).fill_null(given)
+            joined = inside.str.replace_all(r"""^['"]|['"]$|['"]?, ?['"]?|['"]\s+['"]""", "|")
+            given = joined.fill_null(given)
         return column_lists(given)
 
     def place(self, row: int) -> str:
@@ -149,51 +146,3 @@ class Table:
         starts = [0, *accumulate(sheet.frame.height for sheet in self.sheets)]
         number = bisect_right(starts, row) - 1
         return number, row - starts[number]
-
-
-def read_table(source: Source, layout: Layout, settings: DataSettings) -> Table:
-    chosen = getattr(settings, layout.setting)
-    sheets, matches, notes = [], [], []
-    for sheet in read_sheets(source, layout, settings):
-        match = layout.match(sheet.headers, chosen, sheet.name)
-        notes += sheet.notes + _header_notes(sheet, match)
-        sheet = _tidy(sheet, match)
-        if sheet.separator:
-            sheet = _restore_whole_ids(sheet, notes)
-        sheets.append(sheet)
-        matches.append(match)
-    frame = stack([sheet.frame for sheet in sheets])
-    return Table(layout, settings, sheets, matches, frame, list(dict.fromkeys(notes)))
-
-
-def _header_notes(sheet: Sheet, match: dict[str, str]) -> list[str]:
-    renamed = [
-        f'"{header}" as {ours}' for ours, header in match.items() if plain_name(header) != ours
-    ]
-    notes = [f"Read {', '.join(renamed)}."] if renamed else []
-    for header, column in zip(sheet.headers, sheet.frame, strict=True):
-        if header not in match.values() and (column_text(column.head(1000)) != "").any():
-            notes.append(f"The column {quoted(header) if header else 'with no name'} is not used.")
-    return notes
-
-
-def _tidy(sheet: Sheet, match: dict[str, str]) -> Sheet:
-    """The matched columns under our names, with text trimmed and a file's empty rows gone."""
-    given = {ours: sheet.frame.to_series(sheet.headers.index(match[ours])) for ours in match}
-    frame = pl.DataFrame(given, height=sheet.frame.height).with_columns(trimmed(pl.col(pl.String)))
-    lines = sheet.lines
-    if sheet.separator and lines is not None and given and all(c.has_nulls() for c in frame):
-        filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        frame, lines = frame.filter(filled), lines.filter(filled)
-    return replace(sheet, frame=frame, lines=lines)
-
-
-def _restore_whole_ids(sheet: Sheet, notes: list[str]) -> Sheet:
-    """pandas makes whole ids floats if one is missing, and then writes every one as `17.0`."""
-    for ids in sheet.frame:
-        if ids.name not in _ID_COLUMNS or not (ids.first(ignore_nulls=True) or "").endswith(".0"):
-            continue
-        if ids.str.contains(r"^-?(0|[1-9][0-9]*)\.0$").all():
-            notes.append(f'Every {ids.name} ends in ".0", so they are read as whole numbers.')
-            sheet = replace(sheet, frame=sheet.frame.with_columns(ids.str.strip_suffix(".0")))
-    return sheet

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from maylike.data.cells import column_text, is_placeholder
-from maylike.data.dates import respell_as_iso
+from maylike.data.cells import column_text, first_text, is_placeholder
+from maylike.data.dates import join_date_and_clock, respell_as_iso
 from maylike.data.settings import DataSettings
 from maylike.data.tables import Table
 
@@ -20,14 +20,16 @@ _MICROSECOND = timedelta(microseconds=1)
 # 1990 to 2100. The span is narrow enough that an epoch number fits it in one unit at most.
 _EARLIEST = 631_152_000 * _SECOND
 _LATEST = 4_102_444_800 * _SECOND
+_SPAN = "A time must lie between 1990 and 2100."
 # Microseconds in a second, a millisecond and a microsecond.
 _SCALES = (_SECOND, 1000, 1)
 
 _ISO = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-](0\d|1[0-4]):[0-5]\d)?)?", re.ASCII
 )
-_OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.ASCII)
-_UTC_NAMES = ("Z", "UTC", "GMT")
+_UNIFORM = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.(\d{9}|\d{6}|\d{3}))?(.*))?")
+_OFFSET = re.compile(r" ?(?:UTC|GMT)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.ASCII)
+_UTC_NAMES = ("Z", "UTC", "GMT", " UTC")
 
 
 class Times(NamedTuple):
@@ -62,20 +64,18 @@ def quick_time(value: Any, settings: DataSettings) -> int | None:
 
 
 def read_times(table: Table, column: str, *, required: bool = False) -> Times:
+    if column == "time":
+        join_date_and_clock(table)
     given = table.frame[column]
-    if given.dtype in (pl.Datetime, pl.Date):
-        instants, offsets = _from_typed(given, table.settings.timezone)
-    elif given.dtype == pl.Float32:
+    if given.dtype == pl.Float32:
         advice = "A 32-bit float rounds a time by minutes: load the column as 64-bit."
         table.reject(given.is_not_nan(), column, advice=advice)
-        instants, offsets = _from_epoch(given), None
+    if given.dtype in (pl.Datetime, pl.Date):
+        instants, offsets = _from_typed(given, table.settings.timezone)
     else:
-        instants, offsets = _from_any(
-            table, given.fill_nan(None) if given.dtype.is_float() else given
-        )
+        instants, offsets = _from_untyped(table, given)
 
-    implausible = (instants < _EARLIEST) | (instants >= _LATEST)
-    table.reject(implausible, column, "{} is not a date between 1990 and 2100")
+    table.reject((instants < _EARLIEST) | (instants >= _LATEST), column, advice=_SPAN)
     if instants.has_nulls():
         _reject_unread(table, column, instants.is_null(), required)
     if offsets is not None and not (offsets != 0).any():
@@ -91,13 +91,11 @@ def _reject_unread(table: Table, column: str, unread: pl.Series, required: bool)
         placeholders = is_placeholder(text)
         table.note_missing(placeholders, column)
         text = text.set(placeholders, None)
-    table.reject(
-        text.cast(pl.Float64, strict=False).is_finite(),
-        column,
-        "{} is not a date between 1990 and 2100",
-        "A number is read as epoch time, so format a spreadsheet's serial numbers as dates. "
-        f"If the column holds no times, {table.layout.how_to_set(column, '')}.",
+    advice = (
+        f"{_SPAN} A number is read as epoch time, so a spreadsheet's serial numbers need a date "
+        f"format. If the column holds no times, {table.layout.how_to_set(column, '')}."
     )
+    table.reject(text.cast(pl.Float64, strict=False).is_finite(), column, advice=advice)
     table.reject(text.is_not_null(), column)
 
 
@@ -108,11 +106,15 @@ def _from_typed(given: pl.Series, timezone: str) -> Times:
     return Times(given.dt.epoch("us"), offsets.dt.total_minutes().cast(pl.Int16))
 
 
-def _from_any(table: Table, given: pl.Series) -> Times:
+def _from_untyped(table: Table, given: pl.Series) -> Times:
     """Each reader is slower than the one before, and sees only what that one left."""
     timezone = table.settings.timezone
-    if not given.dtype.is_numeric():
+    if given.dtype.is_float():
+        given = given.fill_nan(None)
+    elif not given.dtype.is_numeric():
         given = column_text(given)
+        if uniform := _from_uniform_iso(given, timezone):
+            return uniform
     instants, offsets = _from_epoch(given), None
     for respell in (False, True):
         if instants.null_count() == given.null_count():
@@ -147,25 +149,44 @@ def _scaled(numbers: pl.Series) -> pl.Series:
     return numbers.to_frame().select(instants.round().cast(pl.Int64)).to_series()
 
 
+def _from_uniform_iso(text: pl.Series, timezone: str) -> Times | None:
+    """One pass for the usual column, in which every time has the first one's form and offset."""
+    form = _UNIFORM.fullmatch(first_text(text))
+    if not form:
+        return None
+    gap, fraction, zone = form.groups("")
+    minutes = _offset_minutes(zone)
+    if (zone and minutes is None) or text.str.len_bytes().min() != form.end():
+        return None
+    clock = f"{gap}%H:%M:%S" + (f".%{len(fraction)}f" if fraction else "") + zone if gap else ""
+    clocks = _parse_clocks(pl.lit(text), f"%Y-%m-%d{clock}")
+    instants = pl.select(clocks).to_series()
+    if instants.null_count() != text.null_count():
+        return None
+    if minutes is None:
+        return Times(_localised(instants, timezone))
+    offsets = pl.select(pl.when(instants.is_not_null()).then(pl.lit(minutes, pl.Int16)))
+    return Times(instants - minutes * _MINUTE, offsets.to_series() if minutes else None)
+
+
+def _parse_clocks(text: pl.Expr, pattern: str) -> pl.Expr:
+    return text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.epoch("us")
+
+
 def _from_iso(text: pl.Series, timezone: str) -> Times:
     """Times that begin 2026-03-04T05:06:07.
 
     Polars parses a fixed width six times faster than it does fractions and offsets, so those
     are cut off and read apart.
     """
-    first = str(text.first(ignore_nulls=True))
-    pattern = "%Y-%m-%d %H:%M:%S" if first[10:11] == " " else "%Y-%m-%dT%H:%M:%S"
+    gap = " " if first_text(text)[10:11] == " " else "T"
     whole = pl.col(text.name)
     rest = whole.str.slice(19)
     zone = rest.str.strip_chars_start(".0123456789")
     fraction = rest.str.strip_suffix(zone).str.head(7)
     # Without its colons in place, the cut could fall inside a fraction or an offset.
     head = pl.when(whole.str.slice(16, 1) == ":").then(whole.str.head(19))
-    seconds = head.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.epoch(
-        "us"
-    )
-    if text.str.len_bytes().max() == 19:
-        return Times(_localised(text.to_frame().select(seconds).to_series(), timezone))
+    seconds = _parse_clocks(head, f"%Y-%m-%d{gap}%H:%M:%S")
 
     part = fraction.cast(pl.Float64, strict=False)
     part = pl.when(fraction == "").then(0).when(part < 1).then((part * _SECOND).round())
