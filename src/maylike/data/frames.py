@@ -1,13 +1,21 @@
 """From pandas, Arrow and Python values to Polars, without importing the first two."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from maylike.data.cells import LIST_TYPES, cell_text, column_lists, column_text, lists_of
+from maylike.data.cells import (
+    EXACT_FLOAT_LIMIT,
+    LIST_TYPES,
+    cell_text,
+    column_lists,
+    column_text,
+    lists_of,
+)
 from maylike.data.sheets import Sheet, quoted
 from maylike.errors import InputError
 
@@ -58,13 +66,16 @@ def frame_of_rows(rows: Iterable[Mapping[Any, Any]]) -> pl.DataFrame:
 def column_of(values: Sequence[Any]) -> pl.Series:
     """Python values as a column. A mixture becomes text, which loses nothing."""
     types = set(map(type, values)) - {type(None)}
-    for python_type, dtype in ((str, pl.String), (float, pl.Float64), (bool, pl.Boolean)):
-        if types <= {python_type}:
-            try:
-                return pl.Series(values, dtype=dtype)
-            except UnicodeEncodeError:
-                break
-    if any(issubclass(found, LIST_TYPES) for found in types):
+    if types <= {str}:
+        # Half a surrogate pair is left to `cell_text`.
+        with suppress(UnicodeEncodeError):
+            return pl.Series(values, dtype=pl.String)
+    elif types == {bool}:
+        return pl.Series(values, dtype=pl.Boolean)
+    elif types <= {int, float}:
+        if int not in types or max(map(abs, filter(None, values)), default=0) < EXACT_FLOAT_LIMIT:
+            return pl.Series(values, dtype=pl.Float64 if float in types else pl.Int64)
+    elif any(issubclass(found, LIST_TYPES) for found in types):
         return lists_of(values)
     return pl.Series([cell_text(value) for value in values], dtype=pl.String)
 

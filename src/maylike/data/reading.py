@@ -51,7 +51,7 @@ def _header_notes(sheet: Sheet, match: dict[str, str], chosen: dict[str, str]) -
 def _renamed(sheet: Sheet, match: dict[str, str]) -> Sheet:
     """The matched columns under our names, with their text trimmed."""
     given = {ours: sheet.frame.to_series(sheet.headers.index(match[ours])) for ours in match}
-    frame = pl.DataFrame(given, height=sheet.frame.height)
+    frame = pl.DataFrame(given or None, height=sheet.frame.height)
     texts = [trimmed(pl.col(name)) for name, column in given.items() if column.dtype == pl.String]
     return replace(sheet, frame=frame.lazy().with_columns(texts).collect())
 

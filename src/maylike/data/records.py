@@ -170,12 +170,8 @@ def _without_resent(records: list[Record], ids: list[str | None]) -> list[Record
 
 
 def _id(value: Any) -> str | None:
-    if type(value) is str or value is None:
-        return cell_text(value)
-    try:
-        return as_id(value)
-    except InputError:
-        raise _UnusualError from None
+    text = cell_text(value)
+    return text if text is None or type(value) is str else as_id(value)
 
 
 def _dwell(value: Any) -> float | None:

@@ -1,5 +1,7 @@
 """How to read a marketplace's tables: the `[data]` section of the config."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from encodings.aliases import aliases
 from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
@@ -43,7 +45,7 @@ def _check_columns(setting: str, headers: dict[str, str], valid: list[str]) -> N
         if column not in valid:
             advice = suggestion(column, dict.fromkeys(valid))
             if header in valid:
-                advice = f'Our name comes first: {header} = "{column}".'
+                advice += f' Our name comes first, as in {header} = "{column}".'
             raise ConfigError(f'[data] {setting}: there is no column "{column}". {advice}')
         if header and list(headers.values()).count(header) > 1:
             raise ConfigError(f'[data] {setting}: "{header}" is given for two columns. Keep one.')
@@ -74,11 +76,9 @@ def _check_timezone(name: str) -> None:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        zones = {zone.lower(): zone for zone in sorted(available_timezones())}
-        nearest = [zone for key, zone in zones.items() if name and name.lower() in key][:3]
-        advice = suggestion(name, nearest or zones.values())
-        if advice.count(",") > 3:
-            advice = 'Use a name such as "Asia/Shanghai".'
+        zones = sorted(available_timezones())
+        in_city = [zone for zone in zones if zone.lower().endswith(f"/{name.lower()}")]
+        advice = _nearest(name, in_city or zones, examples=in_city or ["UTC", "Asia/Shanghai"])
         raise ConfigError(f'[data] timezone: there is no zone "{name}". {advice}') from None
 
 
@@ -86,7 +86,12 @@ def _check_encoding(name: str) -> None:
     try:
         "".encode(name)
     except (LookupError, ValueError):
-        advice = suggestion(name, sorted(set(aliases.values())))
-        if advice.count(",") > 3:
-            advice = 'Use a name such as "utf-8", "utf-16", "cp1252" or "gb18030".'
+        advice = _nearest(name, aliases.values(), ["utf-8", "utf-16", "cp1252", "gb18030"])
         raise ConfigError(f'[data] encoding: there is no encoding "{name}". {advice}') from None
+
+
+def _nearest(name: str, valid: Iterable[str], examples: list[str]) -> str:
+    """A suggestion from among too many names to list."""
+    if close := get_close_matches(name, valid, n=1):
+        return suggestion(name, close)
+    return f"Use a name such as {' or '.join(examples)}."
