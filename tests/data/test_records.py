@@ -120,3 +120,7 @@ def test_ids():
     for value in (None, float("nan"), True, np.True_, "", pd.NA, [1], 1e18):
         with pytest.raises(InputError, match="is not an id"):
             as_id(value)
+
+
+def test_times_may_all_be_none(no_tables):
+    assert read_history([{"item": "a", "time": None}], SETTINGS) == [Record(item="a")]

@@ -147,3 +147,16 @@ def test_an_event_needs_its_time_but_not_its_trip_dates(write):
         times_of([SECONDS, None])
     events = read_events(write("user,item,starts\nu,a,\nu,a,NULL\nu,a,2026-03-14\n"))
     assert events.table["starts"].to_list() == [None, None, INSTANT - 10 * HOUR]
+
+
+def test_the_first_time_does_not_decide_how_the_others_are_read():
+    assert times_of(["2026-03-14", "2026-03-14T10:00:00"]) == [INSTANT - 10 * HOUR, INSTANT]
+    assert times_of(["2026-03-14T10:00:00", "2026-03-14T18:00:00+08:00"]) == [INSTANT] * 2
+    assert times_of(["2026-03-14T11:00:00+01", "2026-03-14T11:30:00+01:30"]) == [INSTANT] * 2
+    assert times_of(["2026-03-14T10:00:00.000", "2026-03-14T10:00:00.000001"])[1] == INSTANT + 1
+
+
+def test_an_empty_time_column_is_no_time_column(write):
+    events = read_events(write("user,item,time\nu,a,\nu,b,\n"))
+    assert not events.has_times
+    assert events.notes == ("The time column is empty, so row order is the only order.",)

@@ -82,8 +82,7 @@ def cell_list(value: Any) -> list[str]:
 
 
 def trimmed(text: pl.Expr) -> pl.Expr:
-    stripped = text.str.strip_chars()
-    return pl.when(stripped != "").then(stripped)
+    return text.str.strip_chars().replace("", None)
 
 
 def column_text(column: pl.Series) -> pl.Series:

@@ -52,10 +52,11 @@ def read_events(
         return source
     table = read_table(source, EVENTS, settings)
     table.require("user")
-    # A history file may lack a column that the model's log had; in a log it means a slip.
-    for column, header in {} if allow_empty else settings.columns.items():
-        if header and column in EVENTS.columns and column not in table:
-            table.require(column)
+    # A history file may lack a column that the model's log had, but in a log that is a slip.
+    if not allow_empty:
+        for column, header in settings.columns.items():
+            if header and column in EVENTS.columns and column not in table:
+                table.require(column)
     return check_events(table, table.ids("user", required=True), allow_empty=allow_empty)
 
 
@@ -100,8 +101,6 @@ def _read_actions(table: Table) -> pl.Series:
 
 def _read_items(table: Table, actions: pl.Series) -> pl.Series:
     items = table.ids("item") if "item" in table else actions.clear(len(actions))
-    if not items.has_nulls() and "item" in table:
-        return items
     bare = actions.filter(items.is_null()).unique(maintain_order=True)
     needy = [action for action in bare if needs_item(action, table.settings)]
     if "item" not in table and (needy or items.is_empty()):
@@ -115,6 +114,9 @@ def _read_items(table: Table, actions: pl.Series) -> pl.Series:
 
 def _read_when(table: Table) -> dict[str, pl.Series]:
     if "time" not in table:
+        return {}
+    if 0 < table.frame["time"].null_count() == table.frame.height:
+        table.notes.append("The time column is empty, so row order is the only order.")
         return {}
     # Events with and without times have no common order.
     table.require("time")

@@ -52,8 +52,7 @@ def _renamed(sheet: Sheet, match: dict[str, str]) -> Sheet:
     """The matched columns under our names, with their text trimmed."""
     given = {ours: sheet.frame.to_series(sheet.headers.index(match[ours])) for ours in match}
     frame = pl.DataFrame(given or None, height=sheet.frame.height)
-    texts = [trimmed(pl.col(name)) for name, column in given.items() if column.dtype == pl.String]
-    return replace(sheet, frame=frame.lazy().with_columns(texts).collect())
+    return replace(sheet, frame=frame.with_columns(trimmed(pl.col(pl.String))))
 
 
 def _without_empty_rows(sheet: Sheet) -> Sheet:

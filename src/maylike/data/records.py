@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from maylike.data.actions import canonical_action, needs_item
-from maylike.data.cells import as_id, as_text, cell_list, cell_text
+from maylike.data.cells import LIST_TYPES, as_id, as_text, cell_list, cell_text
 from maylike.data.events import LONGEST_DWELL, check_events
 from maylike.data.frames import is_frame
 from maylike.data.headers import HISTORY, Layout
@@ -128,12 +128,13 @@ def _read_ordinary(events: Sequence[dict[str, Any]], settings: DataSettings) -> 
     keys = _match(frozenset().union(*events), tuple(settings.columns.items()))
     columns: dict[str, list[Any]] = {}
     for column, key in keys.items():
-        if column in _TIMES:
-            columns[column] = _times([event.get(key) for event in events], column, settings)
+        values = [event.get(key) for event in events]
+        if column in _TIMES and any(value is not None for value in values):
+            columns[column] = _times(values, column, settings)
         elif column == "action":
-            columns[column] = _actions([event.get(key) for event in events], settings)
+            columns[column] = _actions(values, settings)
         elif read := _READERS.get(column):
-            columns[column] = [read(event.get(key)) for event in events]
+            columns[column] = list(map(read, values))
 
     if "user" in columns and len({*columns["user"]} - {None}) > 1:
         raise _UnusualError
@@ -170,8 +171,10 @@ def _without_resent(records: list[Record], ids: list[str | None]) -> list[Record
 
 
 def _id(value: Any) -> str | None:
-    text = cell_text(value)
-    return text if text is None or type(value) is str else as_id(value)
+    if type(value) is str or value is None:
+        return cell_text(value)
+    # NaN and its like mean no value, but an empty list is a mistake.
+    return as_id(value) if isinstance(value, LIST_TYPES) or cell_text(value) else None
 
 
 def _dwell(value: Any) -> float | None:
