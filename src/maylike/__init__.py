@@ -1,0 +1,47 @@
+"""A recommender for marketplaces where people buy rarely and think hard."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from maylike.errors import ConfigError, InputError, MaylikeError, ModelError
+
+if TYPE_CHECKING:
+    from maylike.config import Config
+    from maylike.evaluation.evaluate import evaluate
+    from maylike.model import Model, Recommendation, load
+    from maylike.training.train import check, train
+
+__all__ = [
+    "Config",
+    "ConfigError",
+    "InputError",
+    "MaylikeError",
+    "Model",
+    "ModelError",
+    "Recommendation",
+    "check",
+    "evaluate",
+    "load",
+    "train",
+]
+
+# Imported on first use, so that `maylike --help` does not wait for Numba and Polars.
+_HOMES = {
+    "Config": "config",
+    "Model": "model",
+    "Recommendation": "model",
+    "check": "training.train",
+    "evaluate": "evaluation.evaluate",
+    "load": "model",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'maylike' has no attribute {name!r}")
+    return getattr(import_module(f"maylike.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

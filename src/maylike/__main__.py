@@ -1,0 +1,3 @@
+from maylike.cli.app import main
+
+main()

@@ -1,0 +1,46 @@
+"""The `maylike` command."""
+
+import sys
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from maylike.cli import answering, display, learning, simulating
+from maylike.errors import MaylikeError
+
+app = Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+
+for command in (
+    simulating.demo,
+    learning.check,
+    learning.train,
+    learning.evaluate,
+    answering.recommend,
+    simulating.simulate,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"maylike {version('maylike')}")
+        raise Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """A recommender for marketplaces where people buy rarely and think hard."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="maylike")
+    except MaylikeError as error:
+        display.remark(f"error: {error}")
+        sys.exit(2)

@@ -1,0 +1,42 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from maylike.config import Config, ConfigSource
+
+EventFiles = Annotated[
+    list[str],
+    Argument(metavar="EVENTS...", help="The log: CSV, TSV, Parquet or JSON Lines files, or globs."),
+]
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
+ItemFile = Annotated[str | None, Option("--items", metavar="FILE", help="The item table.")]
+ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings, in TOML.")]
+Count = Annotated[int, Option("-k", min=1, help="How many results a request gets.")]
+Seed = Annotated[int | None, Option(help="Seeds every random choice. Default: 0.")]
+Threads = Annotated[
+    int | None, Option(help="Default: every core. With 1, the same input gives the same model.")
+]
+SkipBadRows = Annotated[
+    bool, Option("--skip-bad-rows", help="Leave out rows that cannot be read, and say how many.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of text files, such as gbk. Default: utf-8.")
+]
+ResultFile = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file. Default: print."),
+]
+
+
+def settings(
+    source: "ConfigSource", skip_bad_rows: bool, encoding: str | None, **others: Any
+) -> "Config":
+    """The config, overridden by the flags that were given."""
+    from maylike.config import read_config
+
+    data = {"skip_bad_rows": skip_bad_rows or None, "encoding": encoding}
+    return read_config(source, data=data, **others)

@@ -1,0 +1,67 @@
+"""The commands that need no data: simulate and demo."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import maylike
+from maylike.cli import display
+from maylike.cli.learning import show_evaluation
+
+DEMO_EVENTS = 100_000
+
+
+class World(StrEnum):
+    TRAVEL = "travel"
+
+
+def simulate(
+    world: Annotated[World, Argument(help="The kind of marketplace.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Gets events.parquet and items.parquet.")],
+    events: Annotated[int, Option(help="How many events to write.")] = 100_000,
+    seed: Annotated[int, Option(help="The same seed gives the same marketplace.")] = 0,
+) -> None:
+    """Write a simulated marketplace: an event log and an item table."""
+    from maylike.simulate import travel
+
+    market = travel(events, seed)
+    market.write(out)
+    sizes = f"{len(market.events):,} events and {len(market.items):,} items"
+    display.show_lines([("Simulated", f"{sizes} of a {world} marketplace, in {out}")])
+
+
+def demo() -> None:
+    """Simulate a travel marketplace, train on it, evaluate, and show some cards."""
+    import polars as pl
+
+    from maylike.simulate import travel
+
+    display.remark("Everything here is simulated. The first run also compiles, which takes a while.")
+    market = travel(DEMO_EVENTS)
+    with display.progress_bars() as progress:
+        evaluation = maylike.evaluate(market.events, market.items, progress=progress)
+    model = evaluation.model
+    display.out.rule("Training, on the first 90% of a simulated log")
+    display.show_lines(model.summary.lines())
+    display.out.rule("Accuracy on the rest (simulated)")
+    show_evaluation(evaluation)
+
+    titles = market.items.select("item", "title")
+    named = market.events.join(titles, "item", "left", maintain_order="left")
+    recent = named.filter(pl.len().over("user").is_between(4, 6))["user"].unique(maintain_order=True)
+    for user in recent.tail(2):
+        history = named.filter(pl.col("user") == user)
+        display.out.rule("You may like (a simulated visitor)")
+        steps = history.select(pl.format("{} {}", "action", pl.coalesce("title", "query")))
+        display.show_lines([("So far", step) for step in steps.to_series()])
+        _show_card(model.recommend(history.drop("title"), k=5))
+    display.out.rule("You may like (a new visitor)")
+    _show_card(model.recommend([], k=3))
+    display.out.print("\nNext, with your own log: maylike train events.csv --out model")
+
+
+def _show_card(card: "list[maylike.Recommendation]") -> None:
+    display.out.print()
+    display.show_table(("recommended", "reason"), [(each.title, each.reason) for each in card])

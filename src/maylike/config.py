@@ -1,0 +1,111 @@
+"""Every setting, declared once, and the reading of them from TOML or a mapping."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+import msgspec
+from msgspec import Meta, Struct
+
+from maylike.data.settings import DataSettings
+from maylike.errors import ConfigError, suggestion
+
+
+class EmbeddingSettings(Struct, frozen=True):
+    dim: Annotated[int, Meta(ge=2, le=512)] = 64
+    window: Annotated[int, Meta(ge=1, le=50)] = 3
+    negatives: Annotated[int, Meta(ge=1, le=100)] = 5
+    # Negatives are drawn in proportion to an item's count to this power.
+    exponent: Annotated[float, Meta(ge=-1, le=1)] = 0.5
+    epochs: Annotated[int, Meta(ge=1, le=1000)] = 10
+    learning_rate: Annotated[float, Meta(gt=0, le=10)] = 0.4
+    l2: Annotated[float, Meta(ge=0, le=1)] = 0.03
+
+
+class RankerSettings(Struct, frozen=True):
+    # The most trees; training stops earlier when validation stops improving.
+    trees: Annotated[int, Meta(ge=1, le=5000)] = 250
+    leaves: Annotated[int, Meta(ge=2, le=32)] = 32
+    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.08
+    # How many candidates a request ranks, and the most requests replayed as examples.
+    candidates: Annotated[int, Meta(ge=10, le=5000)] = 160
+    requests: Annotated[int, Meta(ge=0)] = 60_000
+
+
+class Config(Struct, frozen=True):
+    seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    # Zero is every core. Only one thread gives the same model twice.
+    threads: Annotated[int, Meta(ge=0, le=1024)] = 0
+    # Whether items in the history may be recommended. Unset, the log decides.
+    repeats: bool | None = None
+    data: DataSettings = DataSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    ranker: RankerSettings = RankerSettings()
+
+
+ConfigSource: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str] | None
+
+
+def read_config(source: ConfigSource = None, **overrides: Any) -> Config:
+    """Settings from a TOML file or a mapping. Overrides win, section by section; None is unset."""
+    where = "config"
+    if isinstance(source, str | os.PathLike):
+        where, settings = str(source), _read_toml(Path(source))
+    else:
+        settings = _plain(source or {})
+    settings = _merged(settings, _plain(overrides))
+    _refuse_unknown(settings, Config, where)
+    try:
+        return msgspec.convert(settings, Config)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).replace("`", "").partition(" - at $.")
+        raise ConfigError(f'{where}: cannot use the setting "{place}". {problem}.') from None
+
+
+def _plain(settings: Any) -> dict[str, Any]:
+    # NumPy numbers are the one foreign type that callers pass.
+    return dict(msgspec.to_builtins(settings, enc_hook=lambda number: number.item()))
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read the config: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise ConfigError(f"{path}: the config must be TOML, saved as UTF-8. {error}.") from None
+
+
+def _merged(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(settings)
+    for name, value in overrides.items():
+        if isinstance(value, dict) and isinstance(section := settings.get(name, {}), dict):
+            merged[name] = _merged(section, value)
+        elif value is not None:
+            merged[name] = value
+    return merged
+
+
+def _names(section: type[Struct], prefix: str = "") -> dict[str, Any]:
+    """The type of each setting and section, by its dotted name."""
+    names = {}
+    for field in msgspec.structs.fields(section):
+        names[prefix + field.name] = field.type
+        if isinstance(field.default, Struct):
+            names |= _names(field.type, f"{prefix}{field.name}.")
+    return names
+
+
+def _refuse_unknown(
+    settings: dict[str, Any], section: type[Struct], where: str, prefix: str = ""
+) -> None:
+    fields = {field.name: field for field in msgspec.structs.fields(section)}
+    for name, value in settings.items():
+        if name not in fields:
+            elsewhere = [known for known in _names(Config) if known.endswith(f".{name}")]
+            hint = f'Did you mean "{elsewhere[0]}"?' if elsewhere else suggestion(name, fields)
+            raise ConfigError(f'{where}: there is no setting "{prefix}{name}". {hint}')
+        if isinstance(value, dict) and isinstance(fields[name].default, Struct):
+            _refuse_unknown(value, fields[name].type, where, f"{prefix}{name}.")

@@ -1,0 +1,112 @@
+"""Turns what a caller asks into `Queries`: one request, or a table of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from maylike.data.cells import as_id, as_text
+from maylike.data.demands import Demands
+from maylike.data.encoding import Encoder, encode_context, encode_lists, with_items_of
+from maylike.data.events import Events
+from maylike.data.histories import Histories
+from maylike.data.queries import HISTORY_LIMIT, Queries
+from maylike.data.records import as_time, read_history
+from maylike.data.requests import Requests
+from maylike.errors import InputError
+from maylike.kernels.arrays import Array, Bools, Int64s
+from maylike.kernels.ragged import Ragged
+
+
+def checked_k(k: int) -> int:
+    if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
+        raise InputError(f"k is how many results to give, a whole number from 1, and not {k!r}.")
+    return min(int(k), 2**31)
+
+
+def ask_one(
+    encoder: Encoder,
+    demands: Demands,
+    strangers: dict[str, int],
+    history: Any,
+    user: Any,
+    time: Any,
+    context: Mapping[str, Any] | None,
+) -> Queries:
+    records = read_history(history, encoder.settings)
+    if user is None:
+        user = next((record.user for record in records if record.user is not None), None)
+    if time is None:
+        instant = (records[-1].time or 0) if records else 0
+    else:
+        instant = as_time(time, encoder.settings)
+        records = [each for each in records if each.time is None or each.time <= instant]
+    name = None if user is None else as_id(user)
+    histories = encoder.encode_one(records[-HISTORY_LIMIT:], name, demands, strangers)
+    values = {key: np.array([as_text(value)], object) for key, value in (context or {}).items()}
+    return Queries(histories, np.array([instant]), values)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Many requests over one log. Request i sees history `histories[i]` up to event `ends[i]`.
+
+    `demands` extends the model's index with the items that only this batch names.
+    """
+
+    demands: Demands
+    log: Histories
+    histories: Int64s
+    ends: Int64s
+    times: Int64s
+    context: Mapping[str, Array]
+    candidates: Ragged
+    has_candidates: Bools
+
+    @staticmethod
+    def of(encoder: Encoder, demands: Demands, events: Events, requests: Requests) -> "Batch":
+        asked = requests.table
+        relevant = events.table.filter(pl.col("user").is_in(asked["user"].implode()))
+        demands = with_items_of(asked, with_items_of(relevant, demands))
+        log, users = encoder.encode(Events(relevant), demands, also=asked["user"])
+        numbered = users.to_frame().with_row_index()
+        found = asked.select("user").join(numbered, "user", maintain_order="left")
+        histories = found["index"].to_numpy().astype(np.int64)
+
+        starts, ends = log.offsets[histories], log.offsets[histories + 1]
+        times = np.where(ends > starts, np.append(log.times, 0)[ends - 1], 0)
+        if "time" in asked.columns:
+            times = asked["time"].fill_null(pl.Series(times)).to_numpy(writable=True)
+            if log.has_times:
+                ends = _first_after(log.times, starts, ends, times)
+        lists = asked.get_column("candidates", default=None)
+        if lists is not None:
+            lists = lists.list.unique(maintain_order=True)
+        return Batch(
+            demands,
+            log,
+            histories,
+            ends,
+            times,
+            {name: encode_context(asked[name]) for name in requests.context_columns},
+            encode_lists(lists, demands, len(asked)),
+            np.zeros(len(asked), np.bool_) if lists is None else lists.is_not_null().to_numpy(),
+        )
+
+    def queries(self, requests: Int64s) -> Queries:
+        context = {name: values[requests] for name, values in self.context.items()}
+        where = self.histories[requests], self.ends[requests]
+        return Queries.before(self.log, *where, self.times[requests], context)
+
+
+def _first_after(times: Int64s, lows: Int64s, highs: Int64s, instants: Int64s) -> Int64s:
+    """A binary search in each range of `times` at once."""
+    while (searching := lows < highs).any():
+        middles = (lows + highs) // 2
+        is_seen = times.take(middles, mode="clip") <= instants
+        lows = np.where(searching & is_seen, middles + 1, lows)
+        highs = np.where(searching & ~is_seen, middles, highs)
+    return lows

@@ -1,0 +1,81 @@
+"""The one index of everything that can be recommended."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from maylike.kernels.arrays import Bools, Int32s
+
+NO_DEMAND = -1
+
+
+class DemandType(IntEnum):
+    ITEM = 0
+    QUERY = 1
+    GROUP = 2
+
+
+# A demand's key is its type's digit and then its id, so an item and a query never collide.
+def demand_key(demand_type: DemandType, name: str) -> str:
+    return f"{demand_type.value}{name}"
+
+
+def demand_keys(demand_type: DemandType, names: pl.Expr) -> pl.Expr:
+    return (pl.lit(demand_key(demand_type, "")) + names).alias("item")
+
+
+@dataclass(frozen=True)
+class Demands:
+    """Items, search queries and groups (kind × market), numbered in order of first appearance.
+
+    It only grows, so arrays that were fitted on an earlier index stay valid.
+    """
+
+    keys: pl.Series
+
+    @staticmethod
+    def empty() -> "Demands":
+        return Demands(pl.Series("key", [], pl.String))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._indexes
+
+    def extended(self, keys: pl.Series) -> "Demands":
+        joined = pl.concat([self.keys, keys.drop_nulls().alias("key")])
+        return Demands(joined.unique(maintain_order=True).rechunk())
+
+    def encode(self, keys: pl.Series) -> Int32s:
+        """The index of each key; `NO_DEMAND` for a null or a stranger."""
+        numbered = self.keys.to_frame().with_row_index()
+        found = keys.alias("key").to_frame().join(numbered, "key", "left", maintain_order="left")
+        return found["index"].cast(pl.Int32).fill_null(NO_DEMAND).to_numpy(writable=True)
+
+    def encode_few(self, keys: Iterable[str | None], strangers: dict[str, int]) -> Int32s:
+        """As `encode` after `extended`, at no cost per demand: new keys join `strangers`."""
+        known, indexes = self._indexes, []
+        for key in keys:
+            if key is None:
+                indexes.append(NO_DEMAND)
+            elif key in known:
+                indexes.append(known[key])
+            else:
+                indexes.append(strangers.setdefault(key, len(known) + len(strangers)))
+        return np.array(indexes, np.int32)
+
+    @cached_property
+    def ids(self) -> pl.Series:
+        return self.keys.str.slice(1)
+
+    def are(self, demand_type: DemandType) -> Bools:
+        return self.keys.str.starts_with(demand_key(demand_type, "")).to_numpy(writable=True)
+
+    @cached_property
+    def _indexes(self) -> dict[str, int]:
+        return {key: index for index, key in enumerate(self.keys.to_list())}

@@ -1,0 +1,100 @@
+"""What a log holds, what that makes possible, and what is odd about it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+
+from maylike.data.catalogue import Catalogue
+from maylike.data.events import Events
+from maylike.data.histories import SECOND, Histories
+
+_TRIP = "the trip's details are carried, and no built-in expert reads them"
+_NOT_READ = ("request", "origin", "starts", "ends", "price")
+
+
+@dataclass(frozen=True)
+class Overview:
+    events: int
+    users: int
+    items: int
+    sessions: int
+    median_history: float
+    period: tuple[str, str] | None
+    actions: dict[str, int]
+    used: tuple[str, ...]
+    missing: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @staticmethod
+    def of(events: Events, log: Histories, catalogue: Catalogue, notes: tuple[str, ...]) -> "Overview":
+        table = events.table
+        counts = table.group_by("action").len().sort("len", "action", descending=[True, False])
+        period = (_day(log.times.min()), _day(log.times.max())) if log.has_times else None
+        used, missing = _abilities(events, catalogue)
+        return Overview(
+            len(table),
+            len(log),
+            int(catalogue.is_item.sum()),
+            int(log.opens_session.sum()),
+            float(np.median(log.lengths)),
+            period,
+            dict(counts.iter_rows()),
+            used,
+            missing,
+            notes,
+        )
+
+    def sizes(self) -> list[tuple[str, str]]:
+        when = "from {} to {}".format(*self.period) if self.period else "with no times"
+        actions = ", ".join(f"{action} {count:,}" for action, count in self.actions.items())
+        return [
+            ("Events", f"{self.events:,} {when} ({actions})"),
+            (
+                "Users",
+                f"{self.users:,} in {self.sessions:,} sessions, "
+                f"with a median of {self.median_history:g} events each",
+            ),
+            ("Items", f"{self.items:,}"),
+        ]
+
+    def remarks(self) -> list[tuple[str, str]]:
+        return [
+            *(("Uses", text) for text in self.used),
+            *(("Without", text) for text in self.missing),
+            *(("Note", text) for text in self.notes),
+        ]
+
+    def lines(self) -> list[tuple[str, str]]:
+        return self.sizes() + self.remarks()
+
+    def __str__(self) -> str:
+        return "\n".join(f"{label + ':':<12}{text}" for label, text in self.lines())
+
+
+def _day(instant: int) -> str:
+    return datetime.fromtimestamp(instant / SECOND, UTC).date().isoformat()
+
+
+def _abilities(events: Events, catalogue: Catalogue) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    columns = events.table.columns
+    used, missing = [], []
+    if events.has_times:
+        used.append("time: transitions within a session and within days, and one cut in time")
+        used.append("session: as given" if "session" in columns else "session: derived from idle time")
+        used.append("dwell: as given" if "dwell" in columns else "dwell: derived from the next event")
+    else:
+        missing.append("time: row order is each user's order, and horizons count steps")
+        used += [f"{name}: as given" for name in ("session", "dwell") if name in columns]
+    if events.table["action"].n_unique() > 1:
+        used.append("action: stronger actions weigh more, and disliked items stay away")
+    else:
+        missing.append("different actions: every event weighs the same")
+    if searches := len(catalogue) - int(catalogue.is_item.sum()):
+        used.append(f"searches: {searches:,} that several users made lead on to items")
+    if attributes := [name for name in catalogue.table.columns if name != "item"]:
+        used.append(f"item table: {', '.join(attributes)}")
+    else:
+        missing.append("an item table: reasons show ids, and only items with events are known")
+    return tuple(used), tuple(missing)

@@ -1,0 +1,1 @@
+"""Item vectors: learning them, and searching them."""

@@ -1,0 +1,1 @@
+"""Measuring a model on the later part of its own log."""

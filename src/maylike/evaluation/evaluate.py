@@ -1,0 +1,161 @@
+"""`maylike.evaluate`: train on the earlier part of a log, and replay the rest as requests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from maylike.config import ConfigSource, read_config
+from maylike.data.asking import checked_k
+from maylike.data.bots import without_bots
+from maylike.data.dataset import Dataset
+from maylike.data.demands import Demands, DemandType
+from maylike.data.encoding import Encoder, with_items_of
+from maylike.data.events import Events, read_events
+from maylike.data.files import Source
+from maylike.data.items import read_items
+from maylike.data.queries import Queries
+from maylike.errors import InputError
+from maylike.evaluation.metrics import Estimate, coverage, gains, mean_over_users, target_ranks
+from maylike.experts import Expert
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.threads import in_parallel, spans
+from maylike.model import Model
+from maylike.progress import Progress, silent
+from maylike.recommender import BATCH, Recommender
+from maylike.training.replay import Replay, later_events
+from maylike.training.train import train_on
+
+TEST_SHARE = 0.1
+REQUESTS = 30_000
+MODEL = "maylike"
+METRICS = ("hit_rate", "mrr", "ndcg", "coverage")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`figures[method][metric]`, where the methods are the model and each expert alone.
+
+    `candidate_recall` is how often the target reached the ranker. `model` saw no test event.
+    """
+
+    figures: dict[str, dict[str, Estimate]]
+    candidate_recall: Estimate
+    k: int
+    requests: int
+    users: int
+    split: str
+    model: Model
+
+    def to_frame(self) -> pl.DataFrame:
+        """The columns `method, metric, value, low, high`."""
+        rows = [
+            (method, metric, *estimate)
+            for method, estimates in self.figures.items()
+            for metric, estimate in estimates.items()
+        ]
+        rows.append((MODEL, "candidate_recall", *self.candidate_recall))
+        return pl.DataFrame(rows, ["method", "metric", *Estimate._fields], orient="row")
+
+    def caption(self) -> str:
+        return (
+            f"The next item of {self.requests:,} requests by {self.users:,} users, {self.split}; "
+            f"top {self.k}, with 95% intervals. Candidate recall: {self.candidate_recall}."
+        )
+
+    def __str__(self) -> str:
+        rows = [("method", *METRICS)]
+        rows += [(method, *map(str, each.values())) for method, each in self.figures.items()]
+        table = ("".join(f"{cell:<16}" for cell in row).rstrip() for row in rows)
+        return "\n".join([*table, self.caption()])
+
+    __repr__ = __str__
+
+
+def evaluate(
+    events: Source,
+    items: Source | None = None,
+    config: ConfigSource = None,
+    *,
+    k: int = 10,
+    experts: Sequence[type[Expert]] = (),
+    progress: Progress = silent,
+    **settings: Any,
+) -> Evaluation:
+    """Measure how well the next item is predicted. The arguments are those of `train`."""
+    chosen, k = read_config(config, **settings), checked_k(k)
+    random = np.random.default_rng(chosen.seed)
+    whole = without_bots(read_events(events, chosen.data))
+    listed = None if items is None else read_items(items, chosen.data)
+
+    # Histories keep their shape under any index, so these marks also fit the model's encoding.
+    unindexed, _ = Encoder.fit(whole, chosen.data, chosen.seed).encode(whole, Demands.empty())
+    later = later_events(unindexed, TEST_SHARE, random)
+    earlier = replace(whole, table=whole.table[np.sort(unindexed.rows[~later])])
+    if later.all() or not later.any():
+        raise _too_small(whole)
+    model = train_on(Dataset.of(earlier, listed, chosen.data, chosen.seed), chosen, experts, progress)
+
+    recommender = model.recommender
+    demands = with_items_of(whole.table, recommender.catalogue.demands)
+    log, _ = model.encoder.encode(whole, demands)
+    wanted = later & log.shows_interest & demands.are(DemandType.ITEM)[log.demands]
+    replay = Replay.sample(log, wanted, REQUESTS, random)
+    if not len(replay):
+        raise _too_small(whole)
+    _, users = np.unique(replay.owners, return_inverse=True)
+    figures, recall = _measure(recommender, replay, users, k, chosen.seed, chosen.threads, progress)
+    split = "after one cut in time" if log.has_times else "from the last users and last events"
+    return Evaluation(figures, recall, k, len(replay), int(users.max()) + 1, split, model)
+
+
+def _too_small(events: Events) -> InputError:
+    return InputError(
+        f"These {len(events.table):,} events cannot be cut into an earlier part to train on and "
+        "a later part with items to predict. Evaluate on a longer log."
+    )
+
+
+def _answers(recommender: Recommender, queries: Queries, k: int) -> dict[str, Ragged]:
+    """Each method's scored items, under the same rules of eligibility."""
+    candidates = recommender.gather(queries, k)
+    answers = {MODEL: candidates.lists.with_values(recommender.score(candidates))}
+    eligibility = recommender.eligibility(queries)
+    for expert in recommender.panel.experts:
+        lists = expert.propose(queries).lists
+        answers[expert.name] = lists.where(eligibility.passes(lists))
+    return answers
+
+
+def _measure(
+    recommender: Recommender,
+    replay: Replay,
+    users: Any,
+    k: int,
+    seed: int,
+    threads: int,
+    progress: Progress,
+) -> tuple[dict[str, dict[str, Estimate]], Estimate]:
+    def judge(span: slice) -> dict[str, tuple[Any, Any, Ragged]]:
+        part = replay[span]
+        return {
+            method: (*target_ranks(scored, part.targets), scored.with_values(scored.values[:, 0]).top(k))
+            for method, scored in _answers(recommender, part.queries(), k).items()
+        }
+
+    batches, tasks = [], spans(len(replay), BATCH)
+    for batch in in_parallel(judge, tasks, threads):
+        batches.append(batch)
+        progress("Evaluating", len(batches) / len(tasks))
+
+    item_count = int(recommender.catalogue.recommendable.sum())
+    figures = {}
+    for method in batches[0]:
+        above, tied, cards = zip(*(batch[method] for batch in batches), strict=True)
+        earned = gains(np.concatenate(above), np.concatenate(tied), min(k, item_count))
+        figures[method] = {name: mean_over_users(values, users) for name, values in earned.items()}
+        figures[method]["coverage"] = coverage(Ragged.stack(cards), users, item_count, seed)
+    reached = np.isfinite(np.concatenate([batch[MODEL][0] for batch in batches]))
+    return figures, mean_over_users(reached, users)

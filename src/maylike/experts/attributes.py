@@ -1,0 +1,122 @@
+"""Items that share attributes with the history. It alone can propose an item nobody has seen."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from maylike.data.catalogue import Catalogue
+from maylike.data.places import points_km
+from maylike.data.queries import EVEN, LATEST, RECENT, Queries
+from maylike.data.traits import PLACE, Traits
+from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
+from maylike.experts.popularity import Popularity
+from maylike.kernels.arrays import Floats, Int32s
+from maylike.kernels.jit import kernel
+from maylike.kernels.ragged import Ragged, rows_of
+from maylike.kernels.slots import locate, longest, new_table
+from maylike.kernels.spread import spread
+
+# A request follows its strongest traits, each to its most popular holders.
+FOLLOWED, HOLDERS = 10, 60
+# The first columns of the item table get a signal each; all count in the overall likeness.
+OWN_SIGNALS = 12
+
+_PROFILE = np.array([[RECENT, 0], [LATEST, 0], [EVEN, 0]])
+_OVERALL = ("recent", "latest", "even", "rarest_shared")
+
+
+@dataclass(frozen=True)
+class SharedAttributes(Expert):
+    """Compares items as unit vectors over traits, in which rare traits weigh more.
+
+    `measures` holds each item's log price and its point in space, NaN where unknown.
+    """
+
+    name = "attributes"
+
+    traits: Traits
+    vectors: Ragged
+    holders: Ragged
+    measures: Floats
+
+    @classmethod
+    def fit(cls, lessons: Lessons) -> Self:
+        table = lessons.catalogue.table
+        traits = Traits.of(table)
+        if not len(traits):
+            given = len(table.columns) > 1
+            raise NothingToLearn("no two items share a value" if given else "no item attributes")
+        held = traits.held
+        rarity = np.log1p(held.size / np.bincount(held.keys)[held.keys])
+        vectors = held.with_values(np.sqrt(held.with_values(rarity**2).normalised().values))
+        holders = vectors.transposed(len(traits))
+        appeal = np.sqrt(lessons.fitted(Popularity).table[holders.keys, :1] + 0.1)
+        holders = holders.with_values(holders.values * appeal).normalised().top(HOLDERS)
+
+        def numbers(name: str) -> Floats:
+            missing = pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
+            return table.get_column(name, default=missing).to_numpy()
+
+        log_prices = np.log1p(np.maximum(numbers("price"), 0))
+        measures = np.column_stack([log_prices, points_km(numbers("lat"), numbers("lon"))])
+        return cls(traits, vectors, holders, measures.astype(np.float32))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        same = [f"same_{column}" for column in self.traits.columns[:OWN_SIGNALS]]
+        return (*_OVERALL, *same, "price_gap", "km_from_latest")
+
+    def propose(self, queries: Queries) -> Proposals:
+        strongest = spread(queries.seeds, self.vectors).lists.top(FOLLOWED)
+        reached = spread(strongest, self.holders)
+        return Proposals(reached.lists, strongest.keys[reached.seed])
+
+    def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
+        profiles = spread(queries.seeds, self.vectors, _PROFILE).lists
+        columns = min(len(self.traits.columns), OWN_SIGNALS)
+        likeness = _likeness(profiles, candidates, self.vectors, self.traits.column_of, columns)
+        # Prices and places are compared with the latest item's.
+        seeds = queries.seeds
+        latest = np.where(seeds.lengths > 0, np.append(seeds.keys, -1)[seeds.offsets[:-1]], -1)
+        origins = rows_of(self.measures, latest).repeat(candidates.lengths, axis=0)
+        gaps = rows_of(self.measures, candidates.keys) - origins
+        distances = np.sqrt(gaps[:, 1] ** 2 + gaps[:, 2] ** 2 + gaps[:, 3] ** 2)
+        return np.column_stack([likeness, gaps[:, 0], distances])
+
+    def explain(self, cause: int, catalogue: Catalogue) -> str:
+        column = self.traits.columns[self.traits.column_of[cause]]
+        if column == PLACE:
+            return "Close to a place that you viewed"
+        return f"Like what you viewed ({column}: {self.traits.values[cause]})"
+
+
+@kernel
+def _likeness(
+    profiles: Ragged, candidates: Ragged, vectors: Ragged, column_of: Int32s, columns: int
+) -> Floats:
+    signals = np.empty((len(candidates.keys), len(_OVERALL) + columns), np.float32)
+    table = new_table(4 * longest(profiles.offsets))
+    for query in range(len(profiles.offsets) - 1):
+        start, stop = profiles.offsets[query], profiles.offsets[query + 1]
+        for entry in range(start, stop):
+            table[locate(table, profiles.keys, start, profiles.keys[entry])] = entry
+        for row in range(candidates.offsets[query], candidates.offsets[query + 1]):
+            item = candidates.keys[row]
+            comparable = start < stop and item < len(vectors.offsets) - 1
+            for column in range(signals.shape[1]):
+                signals[row, column] = 0 if comparable else np.nan
+            if not comparable:
+                continue
+            for held in range(vectors.offsets[item], vectors.offsets[item + 1]):
+                trait, weight = vectors.keys[held], vectors.values[held, 0]
+                entry = table[locate(table, profiles.keys, start, trait)]
+                if entry >= start:
+                    for column in range(3):
+                        signals[row, column] += weight * profiles.values[entry, column]
+                    signals[row, 3] = max(signals[row, 3], weight)
+                    if column_of[trait] < columns:
+                        own = len(_OVERALL) + column_of[trait]
+                        signals[row, own] += weight * profiles.values[entry, 0]
+    return signals

@@ -1,0 +1,105 @@
+"""Demands that the same people look at, in either order, and the demands beyond those."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from maylike.data.catalogue import Catalogue
+from maylike.data.queries import EVEN, LATEST, RECENT, Queries
+from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
+from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows
+from maylike.kernels.arrays import Array
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.spread import spread
+
+NEIGHBOURS = 100
+# Events on each side of the anchor, and how much each such window counts.
+RADII = (1, 4, MAX_STEPS)
+_MIX = np.array([0.3, 0.35, 0.35], np.float32)
+# Added to each demand's users, so that a pair seen once is not a perfect match.
+SHRINKAGE = 3
+# The second hop starts from this many of the first's results.
+RELAYS = 30
+
+COSINE, SHARE, WIDE_COSINE = range(3)
+_FIRST_HOP = {
+    "recent": (RECENT, COSINE),
+    "latest": (LATEST, COSINE),
+    "even": (EVEN, WIDE_COSINE),
+    "recent_share": (RECENT, SHARE),
+}
+_SECOND_HOP = {"hop_recent": (0, SHARE), "hop_latest": (1, COSINE), "hop_even": (2, COSINE)}
+
+
+@dataclass(frozen=True)
+class Covisits(Expert):
+    """Proposes what is viewed together with the history.
+
+    `neighbours` holds each pair's cosine, that as a share of the source's total, and the cosine
+    in the widest window.
+    """
+
+    name = "covisits"
+
+    neighbours: Ragged
+
+    @classmethod
+    def fit(cls, lessons: Lessons) -> Self:
+        log = lessons.log.interests
+        events = np.arange(len(log.demands))[:, None]
+        starts = np.maximum(events - RADII, log.offsets[:-1][log.owners, None])
+        ends = np.minimum(events + 1 + RADII, log.offsets[1:][log.owners, None])
+        windows = Windows(starts, ends, ends - starts > 1)
+        counter = PairCounter(log, windows, len(lessons.catalogue))
+        norms = np.sqrt(counter.anchors[:, 0] + SHRINKAGE).astype(np.float32)
+
+        def finish(sources: Array, pairs: Ragged) -> Ragged:
+            cosines = pairs.values / (norms[sources] * norms[pairs.keys])[:, None]
+            mixed = np.where(pairs.keys == sources, np.nan, (cosines * _MIX).sum(axis=1))
+            kept = pairs.with_values(np.column_stack([mixed, mixed, cosines[:, -1]])).top(NEIGHBOURS)
+            kept.values[:, SHARE] = kept.normalised().values[:, SHARE]
+            return kept
+
+        neighbours = counter.links(finish, lessons.config.threads)
+        if not len(neighbours.keys):
+            raise NothingToLearn("no user has two different items")
+        return cls(neighbours)
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return tuple(_FIRST_HOP)
+
+    def propose(self, queries: Queries) -> Proposals:
+        reached = spread(queries.seeds, self.neighbours, np.array(list(_FIRST_HOP.values())))
+        return Proposals(reached.lists, queries.seeds.keys[reached.seed])
+
+    def explain(self, cause: int, catalogue: Catalogue) -> str:
+        return f"Often viewed together with {catalogue.mention(cause)}"
+
+
+@dataclass(frozen=True)
+class SecondHop(Expert):
+    """Proposes what is viewed with the history's co-visits, which fills a sparse log's gaps."""
+
+    name = "second_hop"
+
+    covisits: Covisits
+
+    @classmethod
+    def fit(cls, lessons: Lessons) -> Self:
+        return cls(lessons.fitted(Covisits))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return tuple(_SECOND_HOP)
+
+    def propose(self, queries: Queries) -> Proposals:
+        first = self.covisits.propose(queries)
+        offsets, entries = first.lists.best(first.lists.values[:, 0], RELAYS)
+        relays = first.lists.pick(offsets, entries)
+        reached = spread(relays, self.covisits.neighbours, np.array(list(_SECOND_HOP.values())))
+        return Proposals(reached.lists, first.causes[entries][reached.seed])
+
+    def explain(self, cause: int, catalogue: Catalogue) -> str:
+        return f"Liked by people with a taste for {catalogue.mention(cause)}"

@@ -1,0 +1,65 @@
+"""What everyone looks at, lately and in the long run."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from maylike.data.catalogue import Catalogue
+from maylike.data.queries import Queries
+from maylike.experts.expert import Expert, Lessons, Proposals
+from maylike.experts.revisits import is_revisit
+from maylike.kernels.arrays import Floats
+from maylike.kernels.ragged import Ragged, rows_of
+
+# As shares of the log, so that they suit a week of clicks and ten years of reviews alike.
+HALF_LIVES = (0.1, 0.02)
+PROPOSED = 50
+# How many users' worth of evidence "no trend" counts for.
+SMOOTHING = 2
+
+
+@dataclass(frozen=True)
+class Popularity(Expert):
+    """Proposes the same demands to everyone.
+
+    `table` has a row of signals for each demand. A level of 1 is the average demand's.
+    """
+
+    name = "popularity"
+
+    table: Floats
+    favourites: Ragged
+
+    @classmethod
+    def fit(cls, lessons: Lessons) -> Self:
+        log, count = lessons.log.interests, len(lessons.catalogue)
+        # Each user counts once for a demand, however often they come back.
+        first = ~is_revisit(log)
+        steps_left = log.offsets[1:][log.owners] - np.arange(len(first))
+        decays = [0.5 ** (log.ages / half_life) for half_life in HALF_LIVES]
+        users = np.bincount(log.demands, first, count)
+        levels, trends = [users * count / max(users.sum(), 1)], []
+        # With no times, the ends of the histories are the best guess at the present.
+        for weights in (*decays, 1 / steps_left):
+            recent = np.bincount(log.demands, first * weights, count)
+            mean = max(recent.sum(), 1e-9) / max(users.sum(), 1)
+            levels.append(recent / mean * count / max(users.sum(), 1))
+            trends.append((recent / mean + SMOOTHING) / (users + SMOOTHING))
+        table = np.column_stack([levels[1], levels[0], levels[2], *trends]).astype(np.float32)
+        shares = np.where(lessons.catalogue.is_item & (users > 0), table[:, 0] / count, np.nan)
+        return cls(table, Ragged.of(np.array([count]), np.arange(count), shares).top(PROPOSED))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return ("recent", "overall", "latest", "recent_trend", "latest_trend", "late_in_histories")
+
+    def propose(self, queries: Queries) -> Proposals:
+        lists = self.favourites.take(np.zeros(len(queries), np.int64))
+        return Proposals(lists, np.zeros(len(lists.keys), np.int32))
+
+    def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
+        return rows_of(self.table, candidates.keys)
+
+    def explain(self, cause: int, catalogue: Catalogue) -> str:
+        return "Popular right now"

@@ -1,0 +1,62 @@
+"""People who think hard come back to what they have seen."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from maylike.data.actions import KNOWN_ACTIONS
+from maylike.data.catalogue import Catalogue
+from maylike.data.histories import Histories
+from maylike.data.queries import HEAT, LAST_ACTION, SEEN_COLUMNS, Queries
+from maylike.experts.expert import Expert, Lessons, Proposals
+from maylike.experts.transitions import smoothed
+from maylike.kernels.arrays import Bools, Floats
+
+# How many events' worth of evidence the whole log's rate counts for.
+SMOOTHING = 20
+
+_PAST_TENSE = {"favorite": "saved", "chat": "asked about", "review": "reviewed", "book": "booked"}
+
+
+@dataclass(frozen=True)
+class Revisits(Expert):
+    """Proposes the history's own demands, the more so the more recent and repeated they are.
+
+    `rates` is the share of each demand's events that were revisits; its last is the log's.
+    """
+
+    name = "revisits"
+
+    rates: Floats
+
+    @classmethod
+    def fit(cls, lessons: Lessons) -> Self:
+        log = lessons.log.interests
+        again = is_revisit(log)
+        overall = np.array((again.sum() + 1) / (len(again) + 2))
+        count = len(lessons.catalogue) + 1
+        revisits, events = np.bincount(log.demands, again, count), np.bincount(log.demands, None, count)
+        return cls(smoothed(revisits, events, overall, SMOOTHING).astype(np.float32))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return ("confidence", *SEEN_COLUMNS[1:])
+
+    def propose(self, queries: Queries) -> Proposals:
+        seen = queries.seen
+        values = seen.values.copy()
+        values[:, HEAT] = seen.normalised().values[:, HEAT] * self.rates.take(seen.keys, mode="clip")
+        return Proposals(seen.with_values(values), seen.values[:, LAST_ACTION].astype(np.int32))
+
+    def explain(self, cause: int, catalogue: Catalogue) -> str:
+        action = KNOWN_ACTIONS[cause] if cause < len(KNOWN_ACTIONS) else "view"
+        return f"You {_PAST_TENSE.get(action, 'viewed')} this earlier"
+
+
+def is_revisit(log: Histories) -> Bools:
+    """Whether each event's demand is earlier in its history too."""
+    _, firsts = np.unique(log.owners << 32 | log.demands, return_index=True)
+    again = np.ones(len(log.demands), np.bool_)
+    again[firsts] = False
+    return again

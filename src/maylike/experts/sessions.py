@@ -1,0 +1,148 @@
+"""Session neighbours: find recent visits like this one, and let them vote."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from maylike.data.catalogue import Catalogue
+from maylike.data.histories import ANONYMOUS, Histories
+from maylike.data.queries import RECENT, Queries
+from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
+from maylike.experts.revisits import is_revisit
+from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s, Uint64s
+from maylike.kernels.jit import kernel
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.slots import locate, longest, new_table
+from maylike.kernels.spread import spread
+
+# A user's short sessions are joined until they hold this many events; long ones are cut.
+SHORTEST, LONGEST = 10, 50
+STORED = 2_000_000
+PER_DEMAND = 200
+NEIGHBOURS = 100
+# As a share of the log.
+HALF_LIFE = 1.0
+
+
+@dataclass(frozen=True)
+class SessionNeighbours(Expert):
+    """Proposes what similar sessions held, near the demand that they share with the history.
+
+    `sessions` lists each stored session's distinct demands in order, `users` holds its user's
+    keyed hash, and `containing` lists the latest sessions of each demand, with a weight.
+    """
+
+    name = "sessions"
+
+    sessions: Ragged
+    users: Uint64s
+    containing: Ragged
+
+    @classmethod
+    def fit(cls, lessons: Lessons) -> Self:
+        log, count = lessons.log.interests, len(lessons.catalogue)
+        starts = _stretch_starts(log.offsets, log.opens_session)
+        visits = log.windows(log.owners[starts], starts, np.append(starts[1:], len(log.demands)))
+        ages = log.ages[visits.offsets[1:] - 1]
+        visits = visits.where(~is_revisit(visits))
+        useful = (visits.lengths > 1).nonzero()[0]
+        if not len(useful):
+            raise NothingToLearn("no user has two different items")
+        latest = useful[ages[useful].argsort(kind="stable")[:STORED]]
+        sessions = Ragged.of(visits.lengths, visits.demands).take(latest)
+
+        # Sharing a rare demand with a short and recent session says the most.
+        rarity = np.log1p(sessions.size / np.bincount(sessions.keys)[sessions.keys])
+        worth = 0.5 ** (ages[latest] / HALF_LIFE) / np.sqrt(sessions.lengths)
+        containing = sessions.with_values(rarity / np.log1p(sessions.size) * worth[sessions.owners])
+        containing = containing.transposed(count)
+        return cls(sessions, visits.users[latest], containing.where(containing.ranks < PER_DEMAND))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return ("near", "anywhere", "after", "closest")
+
+    def propose(self, queries: Queries) -> Proposals:
+        similar = spread(queries.seeds, self.containing, np.array([[RECENT, 0]])).lists
+        asking = queries.histories.users.repeat(similar.lengths)
+        is_own = (self.users[similar.keys] == asking) & (asking != ANONYMOUS)
+        similar.values[is_own] = np.nan
+        offsets, keys, values, causes = _vote(
+            similar.top(NEIGHBOURS), self.sessions, queries.seen
+        )
+        return Proposals(Ragged(offsets, keys, values), causes)
+
+    def explain(self, cause: int, catalogue: Catalogue) -> str:
+        return f"Viewed by people who browsed like you, around {catalogue.mention(cause)}"
+
+
+@kernel
+def _stretch_starts(offsets: Int64s, opens_session: Bools) -> Int64s:
+    starts = np.empty(len(opens_session), np.int64)
+    count = 0
+    for history in range(len(offsets) - 1):
+        length = LONGEST
+        for event in range(offsets[history], offsets[history + 1]):
+            if length >= (SHORTEST if opens_session[event] else LONGEST):
+                starts[count] = event
+                count, length = count + 1, 0
+            length += 1
+    return starts[:count]
+
+
+@kernel
+def _vote(
+    neighbours: Ragged, sessions: Ragged, seen: Ragged
+) -> tuple[Int64s, Int32s, Floats, Int32s]:
+    capacity = 0
+    for session in neighbours.keys:
+        capacity += sessions.offsets[session + 1] - sessions.offsets[session]
+    table = new_table(min(capacity, longest(neighbours.offsets) * LONGEST))
+    seen_table = new_table(4 * longest(seen.offsets))
+    offsets = np.empty(len(neighbours.offsets), np.int64)
+    keys = np.empty(capacity, np.int32)
+    values = np.empty((capacity, 4), np.float32)
+    causes = np.empty(capacity, np.int32)
+    offsets[0] = end = 0
+    for query in range(len(offsets) - 1):
+        start, first_seen = end, seen.offsets[query]
+        for entry in range(first_seen, seen.offsets[query + 1]):
+            seen_table[locate(seen_table, seen.keys, first_seen, seen.keys[entry])] = entry
+        total = 0.0
+        for neighbour in range(neighbours.offsets[query], neighbours.offsets[query + 1]):
+            session = neighbours.keys[neighbour]
+            first, stop = sessions.offsets[session], sessions.offsets[session + 1]
+            # The pivot is the shared demand that the history saw last.
+            pivot, pivot_entry, shared = first, len(seen.keys), 0
+            for place in range(first, stop):
+                entry = seen_table[locate(seen_table, seen.keys, first_seen, sessions.keys[place])]
+                if entry >= first_seen:
+                    shared += 1
+                    if entry < pivot_entry:
+                        pivot, pivot_entry = place, entry
+            # A session with nothing new is likely the visitor's own, asked for without their id.
+            if shared == stop - first:
+                continue
+            similarity = neighbours.values[neighbour, 0]
+            total += similarity
+            for place in range(first, stop):
+                if place == pivot:
+                    continue
+                slot = locate(table, keys, start, sessions.keys[place])
+                if table[slot] < start:
+                    table[slot], keys[end] = end, sessions.keys[place]
+                    values[end, 0] = values[end, 1] = values[end, 2] = 0
+                    # Neighbours come most similar first.
+                    values[end, 3], causes[end] = similarity, sessions.keys[pivot]
+                    end += 1
+                entry = table[slot]
+                near = similarity / (1 + 0.3 * abs(place - pivot))
+                values[entry, 0] += near
+                values[entry, 1] += similarity * shared
+                values[entry, 2] += near * (place > pivot)
+        for entry in range(start, end):
+            for column in range(3):
+                values[entry, column] /= total
+        offsets[query + 1] = end
+    return offsets, keys[:end], values[:end], causes[:end]

@@ -1,0 +1,117 @@
+"""A2B: the share of users who do B soon after A."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from maylike.data.catalogue import Catalogue
+from maylike.data.histories import DAY, Histories
+from maylike.data.queries import LATEST, RECENT, Queries
+from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
+from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows, bounds_of
+from maylike.kernels.arrays import Array, Int64s
+from maylike.kernels.jit import kernel
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.spread import spread
+
+SUCCESSORS = 100
+# How many users' worth of evidence the base rate counts for.
+SMOOTHING = 5
+# The horizons of a log with no times.
+STEPS = (1, 3, MAX_STEPS)
+
+MIXED, NEXT, SOON, LATER = range(4)
+_MIX = np.array([0.5, 0.3, 0.2], np.float32)
+_SIGNALS = {
+    "recent": (RECENT, MIXED),
+    "recent_next": (RECENT, NEXT),
+    "recent_later": (RECENT, LATER),
+    "latest_next": (LATEST, NEXT),
+    "latest_soon": (LATEST, SOON),
+}
+_PRODUCTS = np.array(list(_SIGNALS.values()))
+
+
+@dataclass(frozen=True)
+class Transitions(Expert):
+    """Proposes what people tend to do next.
+
+    `successors` holds P(B | A) for the next step, the same session and the next days,
+    after a mix of the three.
+    """
+
+    name = "transitions"
+
+    successors: Ragged
+
+    @classmethod
+    def fit(cls, lessons: Lessons) -> Self:
+        log = lessons.log.interests
+        counter = PairCounter(log, windows_after(log), len(lessons.catalogue))
+        anchors = counter.anchors.astype(np.float32)
+        if not anchors.any():
+            raise NothingToLearn("no user has two events")
+        base_rates = anchors / np.maximum(anchors.sum(axis=0), 1)
+
+        def finish(sources: Array, pairs: Ragged) -> Ragged:
+            rates = smoothed(pairs.values, anchors[sources], base_rates[pairs.keys], SMOOTHING)
+            mixed = (rates * _MIX).sum(axis=1)
+            return pairs.with_values(np.column_stack([mixed, rates])).top(SUCCESSORS)
+
+        return cls(counter.links(finish, lessons.config.threads))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return tuple(_SIGNALS)
+
+    def propose(self, queries: Queries) -> Proposals:
+        reached = spread(queries.seeds, self.successors, _PRODUCTS)
+        return Proposals(reached.lists, queries.seeds.keys[reached.seed])
+
+    def explain(self, cause: int, catalogue: Catalogue) -> str:
+        return f"Often viewed after {catalogue.mention(cause)}"
+
+
+def smoothed(successes: Array, trials: Array, prior: Array, strength: float) -> Array:
+    rates: Array = (successes + strength * prior) / (trials + strength)
+    return rates
+
+
+def windows_after(log: Histories) -> Windows:
+    """The next step, the rest of the session and the next days; with no times, three step counts."""
+    following = np.arange(1, len(log.demands) + 1)
+    history_ends = log.offsets[1:][log.owners]
+    if log.has_times and len(following):
+        # A quarter of a short log, so that most anchors keep their whole window.
+        days, complete = within_time(log, min(7 * DAY, int(np.ptp(log.times)) // 4))
+        reach = np.column_stack([following + 1, bounds_of(log.opens_session)[1], days])
+    else:
+        reach = following[:, None] + STEPS
+    ends = np.minimum(reach, np.minimum(history_ends, following + MAX_STEPS)[:, None])
+    starts = np.repeat(following[:, None], ends.shape[1], axis=1)
+    # Steps and sessions ask "what came next, if anything did"; days ask "did it happen".
+    usable = ends > starts
+    if log.has_times and len(following):
+        usable[:, -1] = complete
+    return Windows(starts, ends, usable)
+
+
+def within_time(log: Histories, horizon: int) -> tuple[Int64s, Array]:
+    """Where each event's window ends, and whether the log lasts that long.
+
+    An anchor whose window is cut short must not count even if it succeeded, or rates run high.
+    """
+    return _window_ends(log.offsets, log.times, horizon), log.times + horizon <= log.times.max()
+
+
+@kernel
+def _window_ends(offsets: Int64s, times: Int64s, horizon: int) -> Int64s:
+    ends = np.empty(len(times), np.int64)
+    for history in range(len(offsets) - 1):
+        end = offsets[history]
+        for event in range(offsets[history], offsets[history + 1]):
+            while end < offsets[history + 1] and times[end] - times[event] <= horizon:
+                end += 1
+            ends[event] = end
+    return ends

@@ -1,0 +1,25 @@
+"""The two ways in which we call Numba."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk, and release the GIL. Indexes are not checked."""
+    compiled = njit(**_OPTIONS)(function)
+    # With no writable cache folder, each process compiles for itself.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def step(function: Function) -> Function:
+    """A named part of a kernel. It cannot allocate, and so pays for no reference counting."""
+    return cast(Function, njit(**_OPTIONS, forceinline=True, _nrt=False)(function))

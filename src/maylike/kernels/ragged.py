@@ -1,0 +1,231 @@
+"""Many lists in flat arrays: the shape of histories, proposals, neighbours and cards alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel, step
+from maylike.kernels.slots import locate, longest, new_table
+
+
+class Ragged(NamedTuple):
+    """List i owns the entries from `offsets[i]` up to `offsets[i + 1]`.
+
+    Each entry has a key, such as an item's index, and a row of values, which may be empty.
+    """
+
+    offsets: Int64s
+    keys: Int32s
+    values: Floats
+
+    @staticmethod
+    def of(lengths: Array, keys: Array, values: Array | None = None) -> "Ragged":
+        if values is None:
+            values = np.empty((len(keys), 0), np.float32)
+        elif values.ndim == 1:
+            values = values[:, None]
+        return Ragged(
+            offsets_of(lengths),
+            np.ascontiguousarray(keys, np.int32),
+            np.ascontiguousarray(values, np.float32),
+        )
+
+    @staticmethod
+    def empty(size: int, columns: int = 0) -> "Ragged":
+        offsets = np.zeros(size + 1, np.int64)
+        return Ragged(offsets, np.empty(0, np.int32), np.empty((0, columns), np.float32))
+
+    @staticmethod
+    def stack(parts: Sequence["Ragged"]) -> "Ragged":
+        return Ragged.of(
+            np.concatenate([part.lengths for part in parts]),
+            np.concatenate([part.keys for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
+
+    @property
+    def size(self) -> int:
+        """The number of lists."""
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Int64s:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def owners(self) -> Int64s:
+        """The list that each entry is in."""
+        return np.arange(self.size).repeat(self.lengths)
+
+    @property
+    def ranks(self) -> Int64s:
+        """Each entry's place in its list, from 0."""
+        return np.arange(len(self.keys)) - self.offsets[:-1].repeat(self.lengths)
+
+    def with_values(self, values: Array) -> "Ragged":
+        columns = values[:, None] if values.ndim == 1 else values
+        return Ragged(self.offsets, self.keys, np.ascontiguousarray(columns, np.float32))
+
+    def pick(self, offsets: Int64s, entries: Int64s) -> "Ragged":
+        return Ragged(offsets, self.keys[entries], self.values.take(entries, axis=0))
+
+    def where(self, keep: Bools) -> "Ragged":
+        entries = keep.nonzero()[0]
+        return self.pick(entries.searchsorted(self.offsets), entries)
+
+    def take(self, lists: Array | slice) -> "Ragged":
+        return self.pick(*ranges(self.offsets[:-1][lists], self.offsets[1:][lists]))
+
+    def best(self, scores: Array, count: int) -> tuple[Int64s, Int64s]:
+        """The offsets and entries of each list's highest scores, for `pick`.
+
+        Ties keep their order. A score of NaN or minus infinity is left out.
+        """
+        return _best(self.offsets, np.ascontiguousarray(scores, np.float32), count)
+
+    def top(self, count: int) -> "Ragged":
+        """Each list's entries with the highest first value."""
+        return self.pick(*self.best(self.values[:, 0], count))
+
+    def find(self, wanted: "Ragged") -> Int64s:
+        """For each entry of `wanted`, the entry of the same list with its key, or -1.
+
+        Keys must be distinct within each list of `wanted`.
+        """
+        if wanted.size != self.size:
+            raise ValueError(f"{wanted.size} lists cannot be looked up in {self.size}")
+        return _find(self, wanted)
+
+    def totals(self) -> Floats:
+        """Each list's sum of values."""
+        return _totals(self)
+
+    def normalised(self) -> "Ragged":
+        """Values as shares of their list's total."""
+        totals = np.maximum(self.totals(), np.float32(1e-30))
+        return self.with_values(self.values / totals.repeat(self.lengths, axis=0))
+
+    def transposed(self, key_count: int) -> "Ragged":
+        """For each key, the lists that hold it, in order."""
+        offsets, entries = group(self.keys, key_count)
+        return Ragged(offsets, self.owners[entries].astype(np.int32), self.values[entries])
+
+
+def offsets_of(lengths: Array) -> Int64s:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Array, ends: Array) -> tuple[Int64s, Int64s]:
+    """The numbers of each half-open range in one array, after the offsets that divide it."""
+    lengths = ends - starts
+    offsets = offsets_of(lengths)
+    return offsets, np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
+
+
+def group(keys: Int32s, key_count: int) -> tuple[Int64s, Int64s]:
+    """The positions that hold each key, in order, after the offsets that divide them."""
+    offsets = offsets_of(np.bincount(keys, minlength=key_count))
+    return offsets, _counting_sort(keys, offsets.copy())
+
+
+def rows_of(table: Floats, rows: Array) -> Floats:
+    """Rows of a matrix, and NaN for a row that it lacks, such as -1 from `find`."""
+    return _rows_of(table, rows.astype(np.int64, copy=False))
+
+
+@kernel
+def _counting_sort(keys: Int32s, cursors: Int64s) -> Int64s:
+    positions = np.empty(len(keys), np.int64)
+    for position in range(len(keys)):
+        positions[cursors[keys[position]]] = position
+        cursors[keys[position]] += 1
+    return positions
+
+
+@kernel
+def _totals(lists: Ragged) -> Floats:
+    totals = np.empty((len(lists.offsets) - 1, lists.values.shape[1]), np.float32)
+    for index in range(totals.shape[0]):
+        for column in range(totals.shape[1]):
+            total = 0.0
+            for entry in range(lists.offsets[index], lists.offsets[index + 1]):
+                total += lists.values[entry, column]
+            totals[index, column] = total
+    return totals
+
+
+@kernel
+def _rows_of(table: Floats, rows: Int64s) -> Floats:
+    found = np.empty((len(rows), table.shape[1]), np.float32)
+    for place in range(len(rows)):
+        present = 0 <= rows[place] < len(table)
+        for column in range(table.shape[1]):
+            found[place, column] = table[rows[place], column] if present else np.nan
+    return found
+
+
+@kernel
+def _find(lists: Ragged, wanted: Ragged) -> Int64s:
+    found = np.empty(len(wanted.keys), np.int64)
+    # Most look-ups miss, and a sparse table answers a miss at its first slot.
+    table = new_table(4 * longest(wanted.offsets))
+    for index in range(len(wanted.offsets) - 1):
+        start = wanted.offsets[index]
+        for entry in range(start, wanted.offsets[index + 1]):
+            table[locate(table, wanted.keys, start, wanted.keys[entry])] = entry
+            found[entry] = -1
+        for entry in range(lists.offsets[index], lists.offsets[index + 1]):
+            match = table[locate(table, wanted.keys, start, lists.keys[entry])]
+            if match >= start:
+                found[match] = entry
+    return found
+
+
+_LOWEST = -(2**63)
+_PLACES = 2**32 - 1
+
+
+@step
+def _replace_least(heap: Int64s, size: int, value: int) -> None:
+    parent, child = 0, 1
+    while child < size:
+        child += child + 1 < size and heap[child + 1] < heap[child]
+        if heap[child] >= value:
+            break
+        heap[parent] = heap[child]
+        parent, child = child, 2 * child + 1
+    heap[parent] = value
+
+
+@kernel
+def _best(offsets: Int64s, scores: Floats, count: int) -> tuple[Int64s, Int64s]:
+    kept_offsets = np.empty(len(offsets), np.int64)
+    kept = np.empty(min(len(scores), count * (len(offsets) - 1)), np.int64)
+    heap = np.empty(min(count, longest(offsets)), np.int64)
+    bits = scores.view(np.int32)
+    kept_offsets[0] = end = 0
+    for index in range(len(offsets) - 1):
+        start, stop = offsets[index], offsets[index + 1]
+        size = min(count, stop - start)
+        for place in range(size):
+            heap[place] = _LOWEST
+        usable, floor = 0, np.float32(-np.inf)
+        for entry in range(np.uint64(start), np.uint64(stop if size else start)):
+            if scores[entry] > floor:
+                # One integer that sorts by score, then by earlier place.
+                ordered = bits[entry] if bits[entry] >= 0 else -(bits[entry] & 0x7FFFFFFF)
+                _replace_least(heap, size, (ordered << 32) | (_PLACES - (np.int64(entry) - start)))
+                usable += 1
+                if usable >= size:
+                    floor = scores[start + _PLACES - (heap[0] & _PLACES)]
+        for place in range(size - 1, -1, -1):
+            if place < usable:
+                kept[end + place] = start + _PLACES - (heap[0] & _PLACES)
+            _replace_least(heap, place, heap[place])
+        end += min(size, usable)
+        kept_offsets[index + 1] = end
+    return kept_offsets, kept[:end]

@@ -1,0 +1,189 @@
+"""A trained model as its users hold it: ids and frames in, results out, saved and loaded."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from maylike import bundle
+from maylike.candidates import Panel
+from maylike.config import Config
+from maylike.data.asking import Batch, ask_one, checked_k
+from maylike.data.catalogue import Catalogue
+from maylike.data.cells import as_id
+from maylike.data.demands import DemandType, demand_key
+from maylike.data.encoding import Encoder
+from maylike.data.events import Events, read_events
+from maylike.data.files import Source
+from maylike.data.requests import Requests, read_requests
+from maylike.errors import InputError, ModelError
+from maylike.experts import BUILT_IN, Expert
+from maylike.kernels.arrays import Floats, Int32s, Int64s
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.threads import in_parallel, spans
+from maylike.progress import Progress, silent
+from maylike.rankers import LambdaMART
+from maylike.recommender import BATCH, Cards, Recommender
+from maylike.summary import Summary
+
+
+class Recommendation(NamedTuple):
+    item: str
+    score: float
+    reason: str
+    title: str
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """Immutable, and safe to share between threads."""
+
+    config: Config
+    summary: Summary
+    encoder: Encoder
+    recommender: Recommender
+
+    def __repr__(self) -> str:
+        log = self.summary.log
+        return f"<maylike.Model of {log.items:,} items, from {log.events:,} events>"
+
+    def recommend(
+        self,
+        history: Any = (),
+        k: int = 10,
+        *,
+        user: Any = None,
+        time: Any = None,
+        context: Mapping[str, Any] | None = None,
+        candidates: Iterable[Any] | None = None,
+    ) -> list[Recommendation]:
+        """The best `k` items for one history, or the best `k` of `candidates`.
+
+        `history` is a list of item ids, oldest first, or whole events as dicts or a frame.
+        Events after `time` are not seen. `user` keeps a user from being their own neighbour.
+        """
+        k, catalogue = checked_k(k), self.recommender.catalogue
+        strangers: dict[str, int] = {}
+        queries = ask_one(self.encoder, catalogue.demands, strangers, history, user, time, context)
+        if candidates is None:
+            cards = self.recommender.recommend(queries, k)
+        else:
+            if isinstance(candidates, str):
+                raise InputError(f"candidates is a list of item ids: try [{candidates!r}].")
+            keys = dict.fromkeys(demand_key(DemandType.ITEM, as_id(item)) for item in candidates)
+            given = Ragged.of(np.array([len(keys)]), catalogue.demands.encode_few(keys, strangers))
+            cards = self.recommender.rerank(queries, given, k)
+        new_ids = {index: key[1:] for key, index in strangers.items()}
+        results = []
+        rows = cards.lists.keys.tolist(), cards.lists.values[:, 0].tolist(), cards.reasons.tolist()
+        for demand, score, reason in zip(*rows, strict=True):
+            item = new_ids.get(demand) or catalogue.demands.ids[demand]
+            title = new_ids.get(demand) or catalogue.titles[demand]
+            results.append(Recommendation(item, score, self.recommender.explain(reason), title))
+        return results
+
+    def recommend_batch(
+        self,
+        events: Source | Events,
+        requests: Source | Requests | None = None,
+        k: int = 10,
+        *,
+        progress: Progress = silent,
+    ) -> pl.DataFrame:
+        """The columns `user, rank, item, score, reason`, in the order of `requests`.
+
+        `events` supplies the histories. With no `requests`, each of its users gets one.
+        """
+        k = checked_k(k)
+        events = read_events(events, self.config.data, allow_empty=True)
+        if requests is None:
+            requests = Requests(events.table.select("user").unique(maintain_order=True))
+        requests = read_requests(requests, self.config.data)
+        batch = Batch.of(self.encoder, self.recommender.catalogue.demands, events, requests)
+
+        def answer(part: Int64s) -> Cards:
+            if batch.has_candidates[part[0]]:
+                return self.recommender.rerank(batch.queries(part), batch.candidates.take(part), k)
+            return self.recommender.recommend(batch.queries(part), k)
+
+        kinds = (~batch.has_candidates).nonzero()[0], batch.has_candidates.nonzero()[0]
+        parts = [kind[span] for kind in kinds for span in spans(len(kind), BATCH)]
+        answers = [Cards(Ragged.empty(0, 1), np.empty(0, np.int64))]
+        for cards in in_parallel(answer, parts, self.config.threads):
+            progress("Answering requests", len(answers) / len(parts))
+            answers.append(cards)
+
+        lists = Ragged.stack([cards.lists for cards in answers])
+        asked = np.concatenate(kinds)[lists.owners]
+        reasons, which = np.unique(np.concatenate([each.reasons for each in answers]), return_inverse=True)
+        texts = pl.Series([self.recommender.explain(each) for each in reasons.tolist()], dtype=pl.String)
+        results = pl.DataFrame(
+            {
+                "user": requests.table["user"].gather(asked),
+                "rank": lists.ranks + 1,
+                "item": batch.demands.ids.gather(lists.keys),
+                "score": lists.values[:, 0],
+                "reason": texts.gather(which),
+            }
+        )
+        return results[asked.argsort(kind="stable")]
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model, or replace an earlier one, all at once or not at all."""
+        recommender, panel = self.recommender, self.recommender.panel
+        stored = _Stored(
+            self.config,
+            self.summary,
+            self.encoder,
+            recommender.catalogue,
+            {expert.name: expert for expert in panel.experts},
+            panel.trust,
+            panel.columns,
+            recommender.ranker,
+            recommender.by_popularity,
+        )
+        bundle.write(Path(folder), vars(stored))
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """The contents of the manifest."""
+
+    config: Config
+    summary: Summary
+    encoder: Encoder
+    catalogue: Catalogue
+    experts: dict[str, Any]
+    trust: Floats
+    signals: tuple[str, ...]
+    ranker: LambdaMART | None
+    by_popularity: Int32s
+
+
+def load(folder: str | os.PathLike[str], *, experts: Sequence[type[Expert]] = ()) -> Model:
+    """Open a saved model. `experts` are the classes of your own that it was trained with."""
+    opened = bundle.Bundle.open(Path(folder))
+    read = opened.reader()
+    stored = read(opened.contents, _Stored)
+    kinds = {kind.name: kind for kind in (*BUILT_IN, *experts)}
+    if unknown := [name for name in stored.experts if name not in kinds]:
+        raise ModelError(
+            f'The model in {folder} has an expert of its own, "{unknown[0]}". '
+            "Open it from Python and pass that class: maylike.load(folder, experts=[...])."
+        )
+    panel = Panel(tuple(read(part, kinds[name]) for name, part in stored.experts.items()), stored.trust)
+    if panel.columns != stored.signals:
+        raise ModelError(f"The model in {folder} was trained on other signals. Train it again.")
+    recommender = Recommender(
+        stored.catalogue,
+        panel,
+        stored.ranker,
+        stored.by_popularity,
+        stored.summary.repeats,
+        stored.config.ranker.candidates,
+    )
+    return Model(stored.config, stored.summary, stored.encoder, recommender)

@@ -1,0 +1,71 @@
+"""`maylike.train` and `maylike.check`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from maylike.config import Config, ConfigSource, read_config
+from maylike.data.dataset import Dataset
+from maylike.data.files import Source
+from maylike.data.overview import Overview
+from maylike.errors import ConfigError
+from maylike.experts import BUILT_IN, Expert
+from maylike.model import Model
+from maylike.progress import Progress, silent
+from maylike.summary import Summary
+from maylike.training.fit import fit
+
+
+def check(
+    events: Source, items: Source | None = None, config: ConfigSource = None, **settings: Any
+) -> Overview:
+    """Read a log as `train` would, and say what it holds, enables and has wrong."""
+    chosen = read_config(config, **settings)
+    return Dataset.read(events, items, chosen.data, chosen.seed).overview
+
+
+def train(
+    events: Source,
+    items: Source | None = None,
+    config: ConfigSource = None,
+    *,
+    experts: Sequence[type[Expert]] = (),
+    progress: Progress = silent,
+    **settings: Any,
+) -> Model:
+    """Learn a model from an event log and, if there is one, an item table: paths or frames.
+
+    `config` is a TOML file or a mapping, and `settings` such as `seed=1` override it.
+    `experts` are classes of your own, which join the built-in ones.
+    """
+    chosen = read_config(config, **settings)
+    progress("Reading", 0)
+    dataset = Dataset.read(events, items, chosen.data, chosen.seed)
+    progress("Reading", 1)
+    return train_on(dataset, chosen, experts, progress)
+
+
+def train_on(
+    dataset: Dataset, config: Config, experts: Sequence[type[Expert]], progress: Progress
+) -> Model:
+    kinds = (*BUILT_IN, *experts)
+    names = [kind.name for kind in kinds]
+    if len(set(names)) < len(names):
+        raise ConfigError(f"Each expert needs a name of its own, but they are: {', '.join(names)}.")
+    fitted = fit(dataset.log, dataset.catalogue, config, kinds, progress)
+    panel, ranker = fitted.recommender.panel, fitted.recommender.ranker
+    influence: dict[str, float] = {}
+    if ranker is not None:
+        for column, gain in zip(panel.columns, ranker.gains.tolist(), strict=True):
+            owner = column.partition(".")[0]
+            influence[owner] = influence.get(owner, 0) + gain
+    summary = Summary(
+        dataset.overview,
+        tuple(expert.name for expert in panel.experts),
+        fitted.left_out,
+        influence,
+        0 if ranker is None else len(ranker.forest),
+        fitted.example_count,
+        fitted.recommender.repeats,
+        fitted.revisit_share,
+    )
+    return Model(config, summary, dataset.encoder, fitted.recommender)
