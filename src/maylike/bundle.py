@@ -40,7 +40,9 @@ def check_destination(folder: Path) -> None:
         if not folder.exists() or (folder.is_dir() and _is_replaceable(folder)):
             nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
             if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-                raise ModelError(f"Cannot save the model in {folder}: {nearest} is not a writable folder.")
+                raise ModelError(
+                    f"Cannot save the model in {folder}: {nearest} is not a writable folder."
+                )
             return
     except OSError as error:
         raise ModelError(f"Cannot save the model in {folder}: {error.strerror}.") from None

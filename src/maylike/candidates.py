@@ -98,7 +98,9 @@ class Panel:
         proposals = self.propose(queries)
         pool, sources = self._pool(proposals, given.with_values(1e-20 / (1 + given.ranks)))
         entries = pool.find(given)
-        return self._describe(queries, proposals, pool.pick(given.offsets, entries), sources[entries])
+        return self._describe(
+            queries, proposals, pool.pick(given.offsets, entries), sources[entries]
+        )
 
     def _pool(self, proposals: list[Proposals], extras: Ragged) -> tuple[Ragged, Int64s]:
         """Each demand's summed chance, and the expert who gave it the most."""

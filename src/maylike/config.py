@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeAlias
 import msgspec
 from msgspec import Meta, Struct
 
-from maylike.data.settings import DataSettings
 from maylike.errors import ConfigError, suggestion
+from maylike.reading.settings import DataSettings
 
 
 class EmbeddingSettings(Struct, frozen=True):

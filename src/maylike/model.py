@@ -14,12 +14,8 @@ from maylike.candidates import Panel
 from maylike.config import Config
 from maylike.data.asking import Batch, ask_one, checked_k
 from maylike.data.catalogue import Catalogue
-from maylike.data.cells import as_id
 from maylike.data.demands import DemandType, demand_key
 from maylike.data.encoding import Encoder
-from maylike.data.events import Events, read_events
-from maylike.data.files import Source
-from maylike.data.requests import Requests, read_requests
 from maylike.errors import InputError, ModelError
 from maylike.experts import BUILT_IN, Expert
 from maylike.kernels.arrays import Floats, Int32s, Int64s
@@ -27,6 +23,10 @@ from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.progress import Progress, silent
 from maylike.rankers import LambdaMART
+from maylike.reading.cells import as_id
+from maylike.reading.events import Events, read_events
+from maylike.reading.files import Source
+from maylike.reading.requests import Requests, read_requests
 from maylike.recommender import BATCH, Cards, Recommender
 from maylike.summary import Summary
 
@@ -119,8 +119,12 @@ class Model:
 
         lists = Ragged.stack([cards.lists for cards in answers])
         asked = np.concatenate(kinds)[lists.owners]
-        reasons, which = np.unique(np.concatenate([each.reasons for each in answers]), return_inverse=True)
-        texts = pl.Series([self.recommender.explain(each) for each in reasons.tolist()], dtype=pl.String)
+        reasons, which = np.unique(
+            np.concatenate([each.reasons for each in answers]), return_inverse=True
+        )
+        texts = pl.Series(
+            [self.recommender.explain(each) for each in reasons.tolist()], dtype=pl.String
+        )
         results = pl.DataFrame(
             {
                 "user": requests.table["user"].gather(asked),
@@ -175,7 +179,9 @@ def load(folder: str | os.PathLike[str], *, experts: Sequence[type[Expert]] = ()
             f'The model in {folder} has an expert of its own, "{unknown[0]}". '
             "Open it from Python and pass that class: maylike.load(folder, experts=[...])."
         )
-    panel = Panel(tuple(read(part, kinds[name]) for name, part in stored.experts.items()), stored.trust)
+    panel = Panel(
+        tuple(read(part, kinds[name]) for name, part in stored.experts.items()), stored.trust
+    )
     if panel.columns != stored.signals:
         raise ModelError(f"The model in {folder} was trained on other signals. Train it again.")
     recommender = Recommender(

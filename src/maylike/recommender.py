@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from maylike.candidates import NOBODY, Candidates, Eligibility, Panel
-from maylike.data.actions import KNOWN_ACTIONS
 from maylike.data.catalogue import Catalogue
 from maylike.data.queries import Queries
 from maylike.kernels.arrays import Floats, Int32s, Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.rankers import LambdaMART
+from maylike.reading.actions import KNOWN_ACTIONS
 
 # Requests go through this many at a time, so that their proposals stay in the cache.
 BATCH = 128

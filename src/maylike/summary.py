@@ -21,7 +21,8 @@ class Summary:
     def lines(self) -> list[tuple[str, str]]:
         """Labelled sentences, for a table."""
         experts = [
-            f"{name} {self.influence[name]:.0%}" if self.influence else name for name in self.experts
+            f"{name} {self.influence[name]:.0%}" if self.influence else name
+            for name in self.experts
         ]
         ranker = f"LambdaMART, {self.trees} trees from {self.examples:,} replayed requests"
         seen = "may be recommended again" if self.repeats else "are not recommended again"

@@ -28,8 +28,8 @@ def recommend(
 ) -> None:
     """Recommend items for one user, or for a table of requests."""
     from maylike.cli.results import check_result_file, write_results
-    from maylike.data.events import read_events
-    from maylike.data.requests import read_requests
+    from maylike.reading.events import read_events
+    from maylike.reading.requests import read_requests
 
     if (user is None) == (requests is None):
         raise InputError("Say whom to recommend for: either --user ID or --requests FILE.")

@@ -8,7 +8,12 @@ from typer import Exit, Option, Typer
 from maylike.cli import answering, display, learning, simulating
 from maylike.errors import MaylikeError
 
-app = Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+app = Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 for command in (
     simulating.demo,

@@ -34,7 +34,9 @@ def progress_bars() -> Iterator[Progress]:
         rich.progress.BarColumn(),
         rich.progress.TimeElapsedColumn(),
     )
-    bars = rich.progress.Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
+    bars = rich.progress.Progress(
+        *columns, console=err, transient=True, disable=not err.is_terminal
+    )
     tasks: dict[str, rich.progress.TaskID] = {}
 
     def report(stage: str, share: float) -> None:

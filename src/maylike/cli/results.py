@@ -29,7 +29,9 @@ def check_result_file(path: Path | None, inputs: Iterable[str | None]) -> None:
         return
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
-    if path.exists() and any(name and Path(name).exists() and path.samefile(name) for name in inputs):
+    if path.exists() and any(
+        name and Path(name).exists() and path.samefile(name) for name in inputs
+    ):
         raise InputError(f"{path} is one of the inputs. Give --out another name.")
 
 

@@ -38,7 +38,9 @@ def demo() -> None:
 
     from maylike.simulate import travel
 
-    display.remark("Everything here is simulated. The first run also compiles, which takes a while.")
+    display.remark(
+        "Everything here is simulated. The first run also compiles, which takes a while."
+    )
     market = travel(DEMO_EVENTS)
     with display.progress_bars() as progress:
         evaluation = maylike.evaluate(market.events, market.items, progress=progress)
@@ -50,7 +52,9 @@ def demo() -> None:
 
     titles = market.items.select("item", "title")
     named = market.events.join(titles, "item", "left", maintain_order="left")
-    recent = named.filter(pl.len().over("user").is_between(4, 6))["user"].unique(maintain_order=True)
+    recent = named.filter(pl.len().over("user").is_between(4, 6))["user"].unique(
+        maintain_order=True
+    )
     for user in recent.tail(2):
         history = named.filter(pl.col("user") == user)
         display.out.rule("You may like (a simulated visitor)")

@@ -1,1 +1,1 @@
-"""Events, catalogue and requests: from a file or frame to arrays."""
+"""Validated tables as arrays: the catalogue, histories and requests."""

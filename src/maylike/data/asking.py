@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maylike.data.cells import as_id, as_text
 from maylike.data.demands import Demands
 from maylike.data.encoding import Encoder, encode_context, encode_lists, with_items_of
-from maylike.data.events import Events
 from maylike.data.histories import Histories
 from maylike.data.queries import HISTORY_LIMIT, Queries
-from maylike.data.records import as_time, read_history
-from maylike.data.requests import Requests
 from maylike.errors import InputError
 from maylike.kernels.arrays import Array, Bools, Int64s
 from maylike.kernels.ragged import Ragged
+from maylike.reading.cells import as_id, as_text
+from maylike.reading.events import Events
+from maylike.reading.records import as_time, read_history
+from maylike.reading.requests import Requests
 
 
 def checked_k(k: int) -> int:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from maylike.data.events import Events
+from maylike.reading.events import Events
 
 # Nobody with fewer events than this is a bot.
 LEAST_EVENTS = 50

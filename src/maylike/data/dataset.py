@@ -7,13 +7,13 @@ import polars as pl
 from maylike.data.bots import without_bots
 from maylike.data.catalogue import Catalogue
 from maylike.data.encoding import Encoder, index_demands
-from maylike.data.events import Events, read_events
-from maylike.data.files import Source
 from maylike.data.histories import Histories
-from maylike.data.items import Items, read_items
 from maylike.data.overview import Overview
-from maylike.data.settings import DataSettings
 from maylike.errors import InputError
+from maylike.reading.events import Events, read_events
+from maylike.reading.files import Source
+from maylike.reading.items import Items, read_items
+from maylike.reading.settings import DataSettings
 
 
 @dataclass(frozen=True)

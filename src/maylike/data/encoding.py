@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from maylike.data.actions import KNOWN_ACTIONS, action_weight
 from maylike.data.demands import NO_DEMAND, Demands, DemandType, demand_key, demand_keys
-from maylike.data.events import Events
 from maylike.data.histories import ANONYMOUS, Histories, session_openings
-from maylike.data.records import Record
-from maylike.data.settings import DataSettings
 from maylike.kernels.arrays import Array, Int32s, Uint64s
 from maylike.kernels.ragged import Ragged, offsets_of
+from maylike.reading.actions import KNOWN_ACTIONS, action_weight
+from maylike.reading.events import Events
+from maylike.reading.records import Record
+from maylike.reading.settings import DataSettings
 
 # Search text can be personal, so a model learns only what several people have typed.
 QUERY_MIN_USERS = 3
@@ -189,6 +189,8 @@ def _key(record: Record, demands: Demands) -> str | None:
         return demand_key(DemandType.ITEM, record.item)
     searches = (
         record.query and demand_key(DemandType.QUERY, record.query.lower()),
-        record.kind and record.market and demand_key(DemandType.GROUP, f"{record.market} {record.kind}"),
+        record.kind
+        and record.market
+        and demand_key(DemandType.GROUP, f"{record.market} {record.kind}"),
     )
     return next((key for key in searches if key and key in demands), None)

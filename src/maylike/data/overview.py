@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from maylike.data.catalogue import Catalogue
-from maylike.data.events import Events
 from maylike.data.histories import SECOND, Histories
+from maylike.reading.events import Events
 
 _TRIP = "the trip's details are carried, and no built-in expert reads them"
 _NOT_READ = ("request", "origin", "starts", "ends", "price")
@@ -28,7 +28,9 @@ class Overview:
     notes: tuple[str, ...]
 
     @staticmethod
-    def of(events: Events, log: Histories, catalogue: Catalogue, notes: tuple[str, ...]) -> "Overview":
+    def of(
+        events: Events, log: Histories, catalogue: Catalogue, notes: tuple[str, ...]
+    ) -> "Overview":
         table = events.table
         counts = table.group_by("action").len().sort("len", "action", descending=[True, False])
         period = (_day(log.times.min()), _day(log.times.max())) if log.has_times else None
@@ -82,8 +84,12 @@ def _abilities(events: Events, catalogue: Catalogue) -> tuple[tuple[str, ...], t
     used, missing = [], []
     if events.has_times:
         used.append("time: transitions within a session and within days, and one cut in time")
-        used.append("session: as given" if "session" in columns else "session: derived from idle time")
-        used.append("dwell: as given" if "dwell" in columns else "dwell: derived from the next event")
+        used.append(
+            "session: as given" if "session" in columns else "session: derived from idle time"
+        )
+        used.append(
+            "dwell: as given" if "dwell" in columns else "dwell: derived from the next event"
+        )
     else:
         missing.append("time: row order is each user's order, and horizons count steps")
         used += [f"{name}: as given" for name in ("session", "dwell") if name in columns]

@@ -41,7 +41,9 @@ class Traits:
             pairs.with_columns(column=pl.lit(column, pl.Int32))
             for column, pairs in enumerate(found.values())
         )
-        holders = Ragged.of(traits["index"].list.len().to_numpy(), traits["index"].explode().to_numpy(writable=True))
+        holders = Ragged.of(
+            traits["index"].list.len().to_numpy(), traits["index"].explode().to_numpy(writable=True)
+        )
         columns = traits["column"].to_numpy(writable=True)
         return Traits(holders.transposed(len(table)), tuple(found), columns, traits["value"])
 
@@ -55,7 +57,9 @@ def _as_text(values: pl.Series) -> pl.Series:
         return values
     numbers = values.drop_nulls().to_numpy()
     if values.n_unique() <= 2 * BANDS:
-        return values.replace_strict({each: f"{each:g}" for each in set(numbers)}, default=None, return_dtype=pl.String)
+        return values.replace_strict(
+            {each: f"{each:g}" for each in set(numbers)}, default=None, return_dtype=pl.String
+        )
     edges = np.unique(np.quantile(numbers, np.linspace(0, 1, BANDS + 1), method="nearest"))
     names = pl.Series([f"{low:g} to {high:g}" for low, high in zip(edges, edges[1:], strict=False)])
     bands = edges[1:-1].searchsorted(values.fill_null(0).to_numpy(), "right")

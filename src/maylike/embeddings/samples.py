@@ -1,5 +1,7 @@
 """Draws skip-gram samples from sequences."""
 
+import os
+
 import numpy as np
 
 from maylike.embeddings.descent import Samples
@@ -7,8 +9,8 @@ from maylike.kernels.arrays import Int32s, Int64s
 from maylike.kernels.draws import advance, below
 from maylike.kernels.jit import kernel
 
-import os
-SHARED = int(os.environ.get('SHARED',4))
+SHARED = int(os.environ.get("SHARED", 4))
+
 
 @kernel
 def draw(

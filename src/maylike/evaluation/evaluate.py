@@ -13,9 +13,6 @@ from maylike.data.bots import without_bots
 from maylike.data.dataset import Dataset
 from maylike.data.demands import Demands, DemandType
 from maylike.data.encoding import Encoder, with_items_of
-from maylike.data.events import Events, read_events
-from maylike.data.files import Source
-from maylike.data.items import read_items
 from maylike.data.queries import Queries
 from maylike.errors import InputError
 from maylike.evaluation.metrics import Estimate, coverage, gains, mean_over_users, target_ranks
@@ -24,6 +21,9 @@ from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.model import Model
 from maylike.progress import Progress, silent
+from maylike.reading.events import Events, read_events
+from maylike.reading.files import Source
+from maylike.reading.items import read_items
 from maylike.recommender import BATCH, Recommender
 from maylike.training.replay import Replay, later_events
 from maylike.training.train import train_on
@@ -96,7 +96,9 @@ def evaluate(
     earlier = replace(whole, table=whole.table[np.sort(unindexed.rows[~later])])
     if later.all() or not later.any():
         raise _too_small(whole)
-    model = train_on(Dataset.of(earlier, listed, chosen.data, chosen.seed), chosen, experts, progress)
+    model = train_on(
+        Dataset.of(earlier, listed, chosen.data, chosen.seed), chosen, experts, progress
+    )
 
     recommender = model.recommender
     demands = with_items_of(whole.table, recommender.catalogue.demands)
@@ -141,7 +143,10 @@ def _measure(
     def judge(span: slice) -> dict[str, tuple[Any, Any, Ragged]]:
         part = replay[span]
         return {
-            method: (*target_ranks(scored, part.targets), scored.with_values(scored.values[:, 0]).top(k))
+            method: (
+                *target_ranks(scored, part.targets),
+                scored.with_values(scored.values[:, 0]).top(k),
+            )
             for method, scored in _answers(recommender, part.queries(), k).items()
         }
 

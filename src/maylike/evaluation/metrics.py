@@ -73,6 +73,8 @@ def coverage(cards: Ragged, users: Array, item_count: int, seed: int) -> Estimat
     def covered(keys: Array) -> float:
         return np.count_nonzero(np.bincount(keys)) / max(item_count, 1)
 
-    draws = (np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
+    draws = (
+        np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES)
+    )
     spread = np.std([covered(cards.keys[(drawn > 0)[shown_to]]) for drawn in draws])
     return Estimate.around(covered(cards.keys), float(spread))

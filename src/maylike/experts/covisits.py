@@ -57,7 +57,9 @@ class Covisits(Expert):
         def finish(sources: Array, pairs: Ragged) -> Ragged:
             cosines = pairs.values / (norms[sources] * norms[pairs.keys])[:, None]
             mixed = np.where(pairs.keys == sources, np.nan, (cosines * _MIX).sum(axis=1))
-            kept = pairs.with_values(np.column_stack([mixed, mixed, cosines[:, -1]])).top(NEIGHBOURS)
+            kept = pairs.with_values(np.column_stack([mixed, mixed, cosines[:, -1]])).top(
+                NEIGHBOURS
+            )
             kept.values[:, SHARE] = kept.normalised().values[:, SHARE]
             return kept
 

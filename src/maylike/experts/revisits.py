@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from maylike.data.actions import KNOWN_ACTIONS
 from maylike.data.catalogue import Catalogue
 from maylike.data.histories import Histories
 from maylike.data.queries import HEAT, LAST_ACTION, SEEN_COLUMNS, Queries
 from maylike.experts.expert import Expert, Lessons, Proposals
 from maylike.experts.transitions import smoothed
 from maylike.kernels.arrays import Bools, Floats
+from maylike.reading.actions import KNOWN_ACTIONS
 
 # How many events' worth of evidence the whole log's rate counts for.
 SMOOTHING = 20
@@ -36,7 +36,10 @@ class Revisits(Expert):
         again = is_revisit(log)
         overall = np.array((again.sum() + 1) / (len(again) + 2))
         count = len(lessons.catalogue) + 1
-        revisits, events = np.bincount(log.demands, again, count), np.bincount(log.demands, None, count)
+        revisits, events = (
+            np.bincount(log.demands, again, count),
+            np.bincount(log.demands, None, count),
+        )
         return cls(smoothed(revisits, events, overall, SMOOTHING).astype(np.float32))
 
     @property
@@ -46,7 +49,9 @@ class Revisits(Expert):
     def propose(self, queries: Queries) -> Proposals:
         seen = queries.seen
         values = seen.values.copy()
-        values[:, HEAT] = seen.normalised().values[:, HEAT] * self.rates.take(seen.keys, mode="clip")
+        values[:, HEAT] = seen.normalised().values[:, HEAT] * self.rates.take(
+            seen.keys, mode="clip"
+        )
         return Proposals(seen.with_values(values), seen.values[:, LAST_ACTION].astype(np.int32))
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:

@@ -68,9 +68,7 @@ class SessionNeighbours(Expert):
         asking = queries.histories.users.repeat(similar.lengths)
         is_own = (self.users[similar.keys] == asking) & (asking != ANONYMOUS)
         similar.values[is_own] = np.nan
-        offsets, keys, values, causes = _vote(
-            similar.top(NEIGHBOURS), self.sessions, queries.seen
-        )
+        offsets, keys, values, causes = _vote(similar.top(NEIGHBOURS), self.sessions, queries.seen)
         return Proposals(Ragged(offsets, keys, values), causes)
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:

@@ -77,7 +77,10 @@ def _compare(
         recent_unit = latest_unit = recent_input = latest_input = filled(np.float32(0), width)
         for seed in range(first, stop):
             if seeds.keys[seed] < len(units):
-                unit, row = load(units, seeds.keys[seed], width), load(inputs, seeds.keys[seed], width)
+                unit, row = (
+                    load(units, seeds.keys[seed], width),
+                    load(inputs, seeds.keys[seed], width),
+                )
                 recent_unit = recent_unit + unit * seeds.values[seed, RECENT]
                 latest_unit = latest_unit + unit * seeds.values[seed, LATEST]
                 recent_input = recent_input + row * seeds.values[seed, RECENT]

@@ -16,6 +16,7 @@ from maylike.rankers.ranker import Examples
 PATIENCE = 30
 EXTRA: dict = {}
 
+
 @dataclass(frozen=True)
 class LambdaMART:
     """`gains` is each feature's share of the loss that the trees removed."""
@@ -71,7 +72,9 @@ class LambdaMART:
             callbacks.append(lightgbm.early_stopping(PATIENCE, verbose=False))
             checks["valid_sets"] = [dataset(validation, training)]
             checks["feval"] = lambda scores, _: ("loss", pair_loss(scores, validation), False)
-        booster = lightgbm.train(parameters, training, settings.trees, callbacks=callbacks, **checks)
+        booster = lightgbm.train(
+            parameters, training, settings.trees, callbacks=callbacks, **checks
+        )
         forest = Forest.from_lightgbm(booster.dump_model())
         if not np.isfinite(forest.leaves).all():
             raise ModelError("The ranker diverged. Lower learning_rate under [ranker].")

@@ -1,5 +1,6 @@
 """Replayed requests as the ranker's examples."""
 
+import os
 from dataclasses import fields
 
 import numpy as np
@@ -9,7 +10,7 @@ from maylike.progress import Progress
 from maylike.rankers import Examples
 from maylike.recommender import BATCH, Recommender
 from maylike.training.replay import Replay, as_bare_ids
-import os
+
 # About this many of a request's candidates are kept as rivals to its target.
 RIVALS = int(os.environ.get("RIVALS", 24))
 ALPHA = float(os.environ.get("ALPHA", 0.5))
@@ -42,7 +43,9 @@ def examples_from(
         drawn = np.random.default_rng([seed, span.start]).random(len(chances)) < chances
         keep = answered[owners] & (is_target | drawn)
         sizes = np.bincount(owners[keep], minlength=len(part))[answered]
-        return Examples(candidates.values[keep], is_target[keep], sizes, None, -np.log(chances[keep]))
+        return Examples(
+            candidates.values[keep], is_target[keep], sizes, None, -np.log(chances[keep])
+        )
 
     batches, tasks = [], spans(len(replay), BATCH)
     for batch in in_parallel(build, tasks, threads):

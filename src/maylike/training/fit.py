@@ -1,5 +1,6 @@
 """Fits a recommender to histories: experts on the past, the ranker on what followed, then all."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
@@ -18,7 +19,7 @@ from maylike.recommender import Recommender
 from maylike.training.examples import examples_from
 from maylike.training.replay import Replay, later_events
 from maylike.training.trust import tried
-import os
+
 # The most of the log that is kept from the experts while the ranker learns.
 HELD_OUT = float(os.environ.get("HELD", 0.15))
 VALIDATION_SHARE = 0.08
@@ -51,7 +52,9 @@ def fit(
     revisit_share = float(is_revisit(interests)[about_items].mean())
     popularity = np.bincount(interests.demands, 0.5 ** (10 * interests.ages), len(catalogue))
 
-    experts, left_out = _fit_experts(kinds, Lessons(log, catalogue, config), "Fitting experts", progress)
+    experts, left_out = _fit_experts(
+        kinds, Lessons(log, catalogue, config), "Fitting experts", progress
+    )
     recommender = Recommender(
         catalogue,
         Panel.untried(experts),
@@ -67,18 +70,28 @@ def fit(
     replay = Replay.sample(log, targets, config.ranker.requests, random)
     too_few = f"it needs {LEAST_EXAMPLES} later events to learn from, and the log has only {{}}"
     if len(replay) < LEAST_EXAMPLES:
-        return Fitted(recommender, left_out | {"ranker": too_few.format(len(replay))}, revisit_share, 0)
+        return Fitted(
+            recommender, left_out | {"ranker": too_few.format(len(replay))}, revisit_share, 0
+        )
 
     past = Lessons(log.where(~later), catalogue, config)
-    earlier, _ = _fit_experts([type(each) for each in experts], past, "Fitting experts on the past", progress)
+    earlier, _ = _fit_experts(
+        [type(each) for each in experts], past, "Fitting experts on the past", progress
+    )
     panel = tried(Panel.untried(earlier), replay, config.threads)
     rehearsal = replace(recommender, panel=panel)
     checking = (random.random(len(log)) < VALIDATION_SHARE)[replay.owners]
     examples = examples_from(rehearsal, replay[~checking], config.seed, config.threads, progress)
-    validation = examples_from(rehearsal, replay[checking], config.seed, config.threads, lambda *_: None)
+    validation = examples_from(
+        rehearsal, replay[checking], config.seed, config.threads, lambda *_: None
+    )
     trees = count(1)
     ranker = LambdaMART.fit(
-        examples, validation, config.ranker, seed=config.seed, threads=config.threads,
+        examples,
+        validation,
+        config.ranker,
+        seed=config.seed,
+        threads=config.threads,
         on_tree=lambda: progress("Growing trees", next(trees) / config.ranker.trees),
     )
     recommender = replace(recommender, panel=Panel(experts, panel.trust), ranker=ranker)

@@ -11,7 +11,9 @@ from maylike.kernels.arrays import Bools, Int32s, Int64s
 # So that a few busy users do not stand for everyone.
 PER_USER = 20
 import os
+
 MODE = float(os.environ.get("LAST", 0.5))
+
 
 def later_events(log: Histories, share: float, random: np.random.Generator) -> Bools:
     """Mark about `share` of the events as the future. Each user's marked events are their last.

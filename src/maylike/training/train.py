@@ -5,12 +5,12 @@ from typing import Any
 
 from maylike.config import Config, ConfigSource, read_config
 from maylike.data.dataset import Dataset
-from maylike.data.files import Source
 from maylike.data.overview import Overview
 from maylike.errors import ConfigError
 from maylike.experts import BUILT_IN, Expert
 from maylike.model import Model
 from maylike.progress import Progress, silent
+from maylike.reading.files import Source
 from maylike.summary import Summary
 from maylike.training.fit import fit
 

@@ -20,7 +20,11 @@ def tried(panel: Panel, replay: Replay, threads: int) -> Panel:
         part = replay[span]
         queries = part.queries()
         return [
-            (lists.values[:, 0].copy(), lists.keys == part.targets[lists.owners], queries.seen.find(lists) < 0)
+            (
+                lists.values[:, 0].copy(),
+                lists.keys == part.targets[lists.owners],
+                queries.seen.find(lists) < 0,
+            )
             for lists, _ in panel.propose(queries)
         ]
 

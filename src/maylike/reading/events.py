@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from maylike.data.actions import KNOWN_ACTIONS, action_weight, canonical_action, needs_item
-from maylike.data.files import Source
-from maylike.data.headers import CONTEXT, EVENTS
-from maylike.data.numbers import read_numbers, read_prices
-from maylike.data.reading import read_table
-from maylike.data.settings import DataSettings
-from maylike.data.sheets import counted, quoted
-from maylike.data.tables import Table
-from maylike.data.times import read_times
+from maylike.reading.actions import KNOWN_ACTIONS, action_weight, canonical_action, needs_item
+from maylike.reading.files import Source
+from maylike.reading.headers import CONTEXT, EVENTS
+from maylike.reading.numbers import read_numbers, read_prices
+from maylike.reading.settings import DataSettings
+from maylike.reading.sheets import counted, quoted
+from maylike.reading.sources import read_table
+from maylike.reading.tables import Table
+from maylike.reading.times import read_times
 
 # A year, in seconds.
 LONGEST_DWELL = 31_536_000

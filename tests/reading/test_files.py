@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from maylike.data.events import read_events
-from maylike.data.settings import DataSettings
 from maylike.errors import InputError
+from maylike.reading.events import read_events
+from maylike.reading.settings import DataSettings
 
 CLEAN = "user,item,price,city\nu1,007,1234.5,São Paulo\nu2,b,80,\n"
 ROWS = [("u1", "007", "view", 1234.5, "São Paulo"), ("u2", "b", "view", 80.0, None)]
@@ -77,7 +77,7 @@ def test_every_format_and_frame_gives_the_same_table(tmp_path):
 def test_pandas_frames_need_no_pyarrow():
     script = (
         "import sys; sys.modules['pyarrow'] = None\n"
-        "from maylike.data.events import read_events\n"
+        "from maylike.reading.events import read_events\n"
         "assert 'pandas' not in sys.modules\n"
         "import pandas as pd\n"
         "time = pd.to_datetime(['2023-11-14 22:13:20'], utc=True)\n"

@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from maylike.data.items import read_items
-from maylike.data.settings import DataSettings
 from maylike.errors import InputError
+from maylike.reading.items import read_items
+from maylike.reading.settings import DataSettings
 
 
 def test_each_attribute_gets_the_type_of_its_values(write):

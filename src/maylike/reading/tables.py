@@ -7,11 +7,11 @@ from itertools import accumulate
 
 import polars as pl
 
-from maylike.data.cells import EXACT_FLOAT_LIMIT, column_lists, column_names, column_text
-from maylike.data.headers import Layout, plain_name
-from maylike.data.settings import DataSettings
-from maylike.data.sheets import Sheet, counted, quoted, skip_or_raise
 from maylike.errors import InputError
+from maylike.reading.cells import EXACT_FLOAT_LIMIT, column_lists, column_names, column_text
+from maylike.reading.headers import Layout, plain_name
+from maylike.reading.settings import DataSettings
+from maylike.reading.sheets import Sheet, counted, quoted, skip_or_raise
 
 _JOINED_BY_NAME = ("kind", "market", "origin", "city", "home")
 

@@ -14,16 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from maylike.data.actions import canonical_action, needs_item
-from maylike.data.cells import LIST_TYPES, as_id, as_text, cell_list, cell_text
-from maylike.data.events import LONGEST_DWELL, check_events
-from maylike.data.frames import is_frame
-from maylike.data.headers import HISTORY, Layout
-from maylike.data.reading import read_table
-from maylike.data.settings import DataSettings
-from maylike.data.sheets import quoted
-from maylike.data.times import quick_time, read_times
 from maylike.errors import InputError
+from maylike.reading.actions import canonical_action, needs_item
+from maylike.reading.cells import LIST_TYPES, as_id, as_text, cell_list, cell_text
+from maylike.reading.events import LONGEST_DWELL, check_events
+from maylike.reading.frames import is_frame
+from maylike.reading.headers import HISTORY, Layout
+from maylike.reading.settings import DataSettings
+from maylike.reading.sheets import quoted
+from maylike.reading.sources import read_table
+from maylike.reading.times import quick_time, read_times
 
 __all__ = ["Record", "as_id", "as_text", "as_time", "read_history"]
 

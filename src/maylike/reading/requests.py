@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from maylike.data.files import Source
-from maylike.data.headers import REQUESTS
-from maylike.data.reading import read_table
-from maylike.data.settings import DataSettings
-from maylike.data.times import read_times
+from maylike.reading.files import Source
+from maylike.reading.headers import REQUESTS
+from maylike.reading.settings import DataSettings
+from maylike.reading.sources import read_table
+from maylike.reading.times import read_times
 
 _NOT_CONTEXT = ("user", "time", "candidates")
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from maylike.data.cells import column_text, first_text, trimmed
-from maylike.data.files import Source, read_sheets
-from maylike.data.frames import stack
-from maylike.data.headers import Layout, plain_name, spelling_key
-from maylike.data.settings import DataSettings
-from maylike.data.sheets import Sheet, quoted
-from maylike.data.tables import Table
+from maylike.reading.cells import column_text, first_text, trimmed
+from maylike.reading.files import Source, read_sheets
+from maylike.reading.frames import stack
+from maylike.reading.headers import Layout, plain_name, spelling_key
+from maylike.reading.settings import DataSettings
+from maylike.reading.sheets import Sheet, quoted
+from maylike.reading.tables import Table
 
 _ID_COLUMNS = ("user", "item", "session", "id", "request")
 _TOTALS = ("total", "totals", "grand total", "sum")

@@ -1,7 +1,7 @@
 import pytest
 
-from maylike.data.settings import DataSettings
 from maylike.errors import ConfigError
+from maylike.reading.settings import DataSettings
 
 
 @pytest.mark.parametrize(

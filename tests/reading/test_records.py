@@ -6,10 +6,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from maylike.data import records
-from maylike.data.records import Record, as_id, read_history
-from maylike.data.settings import DataSettings
 from maylike.errors import InputError
+from maylike.reading import records
+from maylike.reading.records import Record, as_id, read_history
+from maylike.reading.settings import DataSettings
 
 SETTINGS = DataSettings()
 T = 1_700_000_000

@@ -8,11 +8,11 @@ from itertools import islice
 
 import polars as pl
 
-from maylike.data.frames import BATCH_ROWS
-from maylike.data.headers import Layout
-from maylike.data.settings import DataSettings
-from maylike.data.sheets import Sheet, counted, quoted, skip_or_raise
 from maylike.errors import InputError
+from maylike.reading.frames import BATCH_ROWS
+from maylike.reading.headers import Layout
+from maylike.reading.settings import DataSettings
+from maylike.reading.sheets import Sheet, counted, quoted, skip_or_raise
 
 _SEPARATORS = ",;\t|"
 # How far down, and how far in, to look for the header.

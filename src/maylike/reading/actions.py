@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from maylike.data.headers import plain_name, spelling_key
+from maylike.reading.headers import plain_name, spelling_key
 
 if TYPE_CHECKING:
-    from maylike.data.settings import DataSettings
+    from maylike.reading.settings import DataSettings
 
 DEFAULT_WEIGHTS: dict[str, float] = {
     "view": 1.0,

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from maylike.data.cells import column_text, is_placeholder
-from maylike.data.sheets import counted
-from maylike.data.tables import Table
 from maylike.errors import InputError
+from maylike.reading.cells import column_text, is_placeholder
+from maylike.reading.sheets import counted
+from maylike.reading.tables import Table
 
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|[A-Z]{3}|元|円"
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maylike.data.cells import (
+from maylike.errors import InputError
+from maylike.reading.cells import (
     EXACT_FLOAT_LIMIT,
     LIST_TYPES,
     cell_text,
@@ -16,8 +17,7 @@ from maylike.data.cells import (
     column_text,
     lists_of,
 )
-from maylike.data.sheets import Sheet, quoted
-from maylike.errors import InputError
+from maylike.reading.sheets import Sheet, quoted
 
 # Rows held as Python objects at one time, which take ten times the memory of a frame.
 BATCH_ROWS = 50_000

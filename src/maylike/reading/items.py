@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from maylike.data.cells import column_lists, column_names, column_text, is_placeholder
-from maylike.data.files import Source
-from maylike.data.headers import ITEMS
-from maylike.data.numbers import parse_numbers, read_numbers, read_prices
-from maylike.data.reading import read_table
-from maylike.data.settings import DataSettings
-from maylike.data.sheets import counted
-from maylike.data.tables import Table
+from maylike.reading.cells import column_lists, column_names, column_text, is_placeholder
+from maylike.reading.files import Source
+from maylike.reading.headers import ITEMS
+from maylike.reading.numbers import parse_numbers, read_numbers, read_prices
+from maylike.reading.settings import DataSettings
+from maylike.reading.sheets import counted
+from maylike.reading.sources import read_table
+from maylike.reading.tables import Table
 
 _FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "available", "in stock"], True),

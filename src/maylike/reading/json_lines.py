@@ -11,10 +11,10 @@ from typing import Any
 
 import polars as pl
 
-from maylike.data.frames import frame_of_rows, sheet_of
-from maylike.data.settings import DataSettings
-from maylike.data.sheets import Sheet, quoted, skip_or_raise
 from maylike.errors import InputError
+from maylike.reading.frames import frame_of_rows, sheet_of
+from maylike.reading.settings import DataSettings
+from maylike.reading.sheets import Sheet, quoted, skip_or_raise
 
 
 def read_json_lines(text: str, name: str, settings: DataSettings) -> Sheet:

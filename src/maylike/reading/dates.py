@@ -5,10 +5,10 @@ import re
 import msgspec
 import polars as pl
 
-from maylike.data.cells import column_text, first_text
-from maylike.data.sheets import counted
-from maylike.data.tables import Table
 from maylike.errors import InputError
+from maylike.reading.cells import column_text, first_text
+from maylike.reading.sheets import counted
+from maylike.reading.tables import Table
 
 _PARTS = (
     r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? )?(?<day>[^:]+?)"

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec import Meta, Struct
 
-from maylike.data.actions import KNOWN_ACTIONS, canonical_action
-from maylike.data.headers import EVENTS, ITEMS, REQUESTS
 from maylike.errors import ConfigError, suggestion
+from maylike.reading.actions import KNOWN_ACTIONS, canonical_action
+from maylike.reading.headers import EVENTS, ITEMS, REQUESTS
 
 
 class DataSettings(Struct, frozen=True, forbid_unknown_fields=True):

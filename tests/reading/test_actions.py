@@ -1,7 +1,7 @@
 import pytest
 
-from maylike.data.actions import DEFAULT_WEIGHTS, KNOWN_ACTIONS, action_weight, canonical_action
-from maylike.data.settings import DataSettings
+from maylike.reading.actions import DEFAULT_WEIGHTS, KNOWN_ACTIONS, action_weight, canonical_action
+from maylike.reading.settings import DataSettings
 
 
 @pytest.mark.parametrize(

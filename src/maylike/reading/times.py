@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from maylike.data.cells import column_text, first_text, is_placeholder
-from maylike.data.dates import join_date_and_clock, respell_as_iso
-from maylike.data.settings import DataSettings
-from maylike.data.tables import Table
+from maylike.reading.cells import column_text, first_text, is_placeholder
+from maylike.reading.dates import join_date_and_clock, respell_as_iso
+from maylike.reading.settings import DataSettings
+from maylike.reading.tables import Table
 
 _SECOND = 1_000_000
 _MINUTE = 60 * _SECOND

@@ -2,9 +2,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from maylike.data.events import read_events
-from maylike.data.settings import DataSettings
 from maylike.errors import InputError
+from maylike.reading.events import read_events
+from maylike.reading.settings import DataSettings
 
 T = 1_700_000_000
 

@@ -15,13 +15,13 @@ from typing import Any, Protocol, TypeAlias
 
 import polars as pl
 
-from maylike.data.delimited import read_delimited
-from maylike.data.frames import sheet_of
-from maylike.data.headers import Layout
-from maylike.data.json_lines import read_json_lines
-from maylike.data.settings import DataSettings
-from maylike.data.sheets import Sheet
 from maylike.errors import InputError
+from maylike.reading.delimited import read_delimited
+from maylike.reading.frames import sheet_of
+from maylike.reading.headers import Layout
+from maylike.reading.json_lines import read_json_lines
+from maylike.reading.settings import DataSettings
+from maylike.reading.sheets import Sheet
 
 
 class ArrowStream(Protocol):

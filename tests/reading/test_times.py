@@ -6,10 +6,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from maylike.data.events import read_events
-from maylike.data.records import as_time
-from maylike.data.settings import DataSettings
 from maylike.errors import InputError
+from maylike.reading.events import read_events
+from maylike.reading.records import as_time
+from maylike.reading.settings import DataSettings
 
 # 14 March 2026, 10:00 UTC.
 SECONDS = 1_773_482_400

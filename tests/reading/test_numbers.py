@@ -1,8 +1,8 @@
 import pytest
 
-from maylike.data.events import read_events
-from maylike.data.settings import DataSettings
 from maylike.errors import InputError
+from maylike.reading.events import read_events
+from maylike.reading.settings import DataSettings
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import pytest
 
-from maylike.data.requests import read_requests
-from maylike.data.settings import DataSettings
 from maylike.errors import InputError
+from maylike.reading.requests import read_requests
+from maylike.reading.settings import DataSettings
 
 
 def test_requests_keep_their_order_and_may_leave_cells_empty(write):

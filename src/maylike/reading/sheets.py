@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from maylike.data.settings import DataSettings
 from maylike.errors import InputError
+from maylike.reading.settings import DataSettings
 
 
 @dataclass(frozen=True)
