@@ -14,6 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from maylike.kernels.arrays import Array, Doubles, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.lanes import Width, filled, load, store, where_above, width_of
+from maylike.rankers.ranker import Ranker
 
 MAX_LEAVES = 32
 _BLOCK = 32
@@ -22,11 +23,13 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
-class Forest:
+class Forest(Ranker):
     """Tree t owns the tests from `offsets[t]` up to `offsets[t + 1]`.
 
     A test reads column 2f for feature f if a missing value goes left, and 2f + 1 if right.
     """
+
+    name = "lambdamart"
 
     offsets: Int64s
     columns: Int32s
@@ -67,14 +70,11 @@ class Forest:
             dump["max_feature_idx"] + 1,
         )
 
-    def __len__(self) -> int:
-        return len(self.leaves)
+    def describe(self) -> str:
+        return f"LambdaMART, {len(self.leaves)} trees"
 
-    def predict(self, features: Floats) -> Floats:
-        if features.ndim != 2 or features.shape[1] != self.feature_count:
-            raise ValueError(f"Expected rows of {self.feature_count} features: {features.shape}.")
+    def _scores(self, rows: Floats) -> Floats:
         tests = self.offsets, self.columns, self.thresholds, self.masks
-        rows = np.ascontiguousarray(features, np.float32)
         return _predict(rows, *tests, self.leaves, width_of(_BLOCK))
 
 

@@ -6,91 +6,79 @@ from typing import Any
 
 import numpy as np
 
-from maylike.config import RankerSettings
-from maylike.errors import ModelError
-from maylike.kernels.arrays import Array, Floats
+from maylike.errors import ConfigError, ModelError
 from maylike.kernels.threads import thread_count
-from maylike.rankers.forest import Forest
-from maylike.rankers.ranker import Examples
+from maylike.rankers.forest import MAX_LEAVES, Forest
+from maylike.rankers.ranker import Examples, Learner, soft_rank
 
-PATIENCE = 30
-EXTRA: dict = {}
+PATIENCE = 40
 
 
 @dataclass(frozen=True)
-class LambdaMART:
-    """`gains` is each feature's share of the loss that the trees removed."""
+class LambdaMART(Learner):
+    """`trees` is the most to grow; validation stops it earlier."""
 
-    forest: Forest
-    gains: Floats
+    trees: int = 250
+    leaves: int = MAX_LEAVES
+    learning_rate: float = 0.08
+    least_rows: int = 50
+    seed: int = 0
+    threads: int = 0
 
-    @staticmethod
-    def fit(
+    def __post_init__(self) -> None:
+        if not (self.trees >= 1 and 2 <= self.leaves <= MAX_LEAVES and self.learning_rate > 0):
+            raise ConfigError(
+                f"LambdaMART needs a tree or more, 2 to {MAX_LEAVES} leaves and a positive "
+                f"learning rate, and not {self}."
+            )
+
+    def learn(
+        self,
         examples: Examples,
         validation: Examples | None = None,
-        settings: RankerSettings = RankerSettings(),
-        *,
-        seed: int = 0,
-        threads: int = 0,
-        on_tree: Callable[[], None] = lambda: None,
-    ) -> "LambdaMART":
+        report: Callable[[float], None] = lambda share: None,
+    ) -> Forest:
         lightgbm = _import_lightgbm()
         parameters = {
             "objective": "lambdarank",
             "metric": "none",
-            "num_leaves": settings.leaves,
-            "learning_rate": settings.learning_rate,
-            "min_data_in_leaf": 50,
+            "num_leaves": self.leaves,
+            "learning_rate": self.learning_rate,
+            "min_data_in_leaf": self.least_rows,
             "lambda_l2": 10,
             "feature_fraction": 0.5,
             "max_bin": 63,
             "lambdarank_norm": False,
             "force_col_wise": True,
             "deterministic": True,
-            "seed": seed,
-            "num_threads": thread_count(threads),
+            "seed": self.seed,
+            "num_threads": thread_count(self.threads),
             "verbose": -1,
-        } | EXTRA
+        }
 
         def dataset(rows: Examples, reference: Any = None) -> Any:
-            # LightGBM weights rows and not pairs, so a weight must hold for a whole request.
-            weights = None if rows.weights is None else rows.weights.repeat(rows.group_sizes)
+            columns = {
+                "weight": rows.weights,
+                "group": rows.group_sizes,
+                "init_score": rows.offsets,
+            }
             return lightgbm.Dataset(
-                rows.features,
-                rows.labels,
-                reference,
-                weights,
-                rows.group_sizes,
-                rows.offsets,
-                params=parameters,
+                rows.features, rows.labels, reference, params=parameters, **columns
             )
 
         training = dataset(examples)
-        callbacks = [lambda _: on_tree()]
+        callbacks = [lambda state: report((state.iteration + 1) / self.trees)]
         checks: dict[str, Any] = {}
         if validation is not None:
+            # LightGBM's own NDCG breaks ties by row order.
             callbacks.append(lightgbm.early_stopping(PATIENCE, verbose=False))
             checks["valid_sets"] = [dataset(validation, training)]
-            checks["feval"] = lambda scores, _: ("loss", pair_loss(scores, validation), False)
-        booster = lightgbm.train(
-            parameters, training, settings.trees, callbacks=callbacks, **checks
-        )
+            checks["feval"] = lambda scores, _: ("loss", soft_rank(scores, validation), False)
+        booster = lightgbm.train(parameters, training, self.trees, callbacks=callbacks, **checks)
         forest = Forest.from_lightgbm(booster.dump_model())
         if not np.isfinite(forest.leaves).all():
             raise ModelError("The ranker diverged. Lower learning_rate under [ranker].")
-        gains = booster.feature_importance("gain")
-        return LambdaMART(forest, (gains / max(gains.sum(), 1e-30)).astype(np.float32))
-
-    def predict(self, features: Floats) -> Floats:
-        return self.forest.predict(features)
-
-
-def pair_loss(scores: Array, examples: Examples) -> float:
-    """The mean log of a chosen row's soft rank. Unlike LightGBM's NDCG, row order cannot move it."""
-    starts = examples.group_sizes.cumsum() - examples.group_sizes
-    odds = np.exp(scores - np.maximum.reduceat(scores, starts).repeat(examples.group_sizes))
-    chosen = np.add.reduceat(odds * (examples.labels > 0), starts)
-    return float(np.mean(np.log(np.add.reduceat(odds, starts) / chosen)))
+        return forest
 
 
 def _import_lightgbm() -> Any:

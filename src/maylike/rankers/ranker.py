@@ -1,16 +1,24 @@
-"""What a ranker learns from, and what it is once it has."""
+"""What a ranker learns from, how it learns, and what it is once it has."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import ClassVar
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from maylike.errors import InputError
 from maylike.kernels.arrays import Array, Floats
+
+TOP_LABEL = 30
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows of features, NaN for missing, in groups that each belong to one request.
+    """Rows of features, NaN for missing, in consecutive groups that each belong to one request.
 
-    `labels` are whole numbers from 0 (not chosen). `weights` has one for each group.
+    `labels` are whole numbers from 0 (not chosen). `weights` has one for each row.
     `offsets` are added to the scores while learning, and are no part of the result.
     """
 
@@ -20,8 +28,94 @@ class Examples:
     weights: Array | None = None
     offsets: Array | None = None
 
+    @staticmethod
+    def checked(
+        features: ArrayLike, labels: ArrayLike, group_sizes: ArrayLike, weights: ArrayLike | None
+    ) -> "Examples":
+        rows = np.ascontiguousarray(features, np.float32)
+        grades, sizes = np.asarray(labels), np.asarray(group_sizes, np.int64)
+        if rows.ndim != 2 or not rows.size or grades.shape != rows.shape[:1]:
+            raise InputError(
+                f"Give a matrix of features and a label for each row, and not the shapes "
+                f"{rows.shape} and {grades.shape}."
+            )
+        if sizes.ndim != 1 or (sizes < 1).any() or sizes.sum() != len(rows):
+            raise InputError(
+                f"group_sizes counts each request's rows, so each is at least 1 and they add up "
+                f"to {len(rows):,}. These add up to {sizes.sum():,}."
+            )
+        if not np.isin(grades, range(TOP_LABEL + 1)).all():
+            raise InputError(f"Labels are whole numbers from 0 to {TOP_LABEL}.")
+        if weights is not None:
+            weights = np.asarray(weights, np.float64)
+            if weights.shape != grades.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+                raise InputError("sample_weight needs a finite weight from 0 for each row.")
+        return Examples(rows, grades.astype(np.int32), sizes, weights)
 
-class Ranker(Protocol):
-    def predict(self, features: Floats) -> Floats:
+    @staticmethod
+    def joined(parts: Sequence["Examples"]) -> "Examples":
+        columns = {
+            each.name: [getattr(part, each.name) for part in parts] for each in fields(Examples)
+        }
+        given = {name: arrays for name, arrays in columns.items() if arrays[0] is not None}
+        return Examples(**{name: np.concatenate(arrays) for name, arrays in given.items()})
+
+    def __len__(self) -> int:
+        """The number of requests."""
+        return len(self.group_sizes)
+
+
+class Ranker(ABC):
+    """A frozen dataclass of arrays and numbers, which the model folder stores as it is."""
+
+    name: ClassVar[str]
+    feature_count: int
+
+    def predict(self, features: ArrayLike) -> Floats:
         """A score for each row. Only the order within a request has meaning."""
-        ...
+        return self._scores(self._rows(features))
+
+    @abstractmethod
+    def _scores(self, rows: Floats) -> Floats: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Its kind and size, such as "LambdaMART, 120 trees"."""
+
+    def _rows(self, features: ArrayLike) -> Floats:
+        rows = np.ascontiguousarray(features, np.float32)
+        if rows.ndim != 2 or rows.shape[1] != self.feature_count:
+            raise InputError(f"Give rows of {self.feature_count} features, and not {rows.shape}.")
+        return rows
+
+
+class Learner(ABC):
+    """A frozen dataclass of settings. Fitting returns a ranker, and changes nothing."""
+
+    def fit(
+        self,
+        features: ArrayLike,
+        labels: ArrayLike,
+        group_sizes: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> Ranker:
+        return self.learn(Examples.checked(features, labels, group_sizes, sample_weight))
+
+    @abstractmethod
+    def learn(
+        self,
+        examples: Examples,
+        validation: Examples | None = None,
+        report: Callable[[float], None] = lambda share: None,
+    ) -> Ranker:
+        """`validation` says when to stop, and `report` gets the share of the work that is done."""
+
+
+def soft_rank(scores: Array, examples: Examples) -> float:
+    """The mean log of the chosen rows' soft rank: a loss that row order cannot move."""
+    starts = examples.group_sizes.cumsum() - examples.group_sizes
+    odds = np.exp(scores - np.maximum.reduceat(scores, starts).repeat(examples.group_sizes))
+    chosen = np.add.reduceat(odds * (examples.labels > 0), starts)
+    answered = np.maximum.reduceat(examples.labels, starts) > 0
+    ranks = np.add.reduceat(odds, starts) / np.maximum(chosen, 1e-300)
+    return float(np.log(ranks[answered]).sum() / max(answered.sum(), 1))
