@@ -13,8 +13,9 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ import numpy as np
 import polars as pl
 
 from maylike.errors import ModelError
+from maylike.kernels.arrays import Array
 
 Value = TypeVar("Value")
 
@@ -30,6 +32,7 @@ FORMAT = "maylike-model"
 VERSION = 1
 MANIFEST = "manifest.json"
 
+_KIND = "#kind"
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{16}")
 _FILE = re.compile(r"[0-9a-f]{64}\.(npy|arrow)")
 
@@ -49,7 +52,7 @@ def check_destination(folder: Path) -> None:
     raise ModelError(f"{folder} exists and is not a maylike model. Choose a new or empty folder.")
 
 
-def write(folder: Path, contents: dict[str, Any]) -> None:
+def write(folder: Path, contents: object) -> None:
     """Save dataclasses, arrays and frames. Until this returns, an older model stays whole."""
     check_destination(folder)
     is_new = not folder.exists()
@@ -67,63 +70,64 @@ def write(folder: Path, contents: dict[str, Any]) -> None:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-@dataclass(frozen=True)
-class Bundle:
-    """A folder whose manifest has been checked. Each file is checked as it is opened."""
+def read(folder: Path, kind: type[Value], named: Mapping[type, Iterable[type]]) -> Value:
+    """Open what `write` saved. `named` lists the classes that each abstract type may be."""
+    arrays, contents = _open_manifest(folder)
+    open_file = cache(partial(_open_file, folder, arrays))
 
-    folder: Path
-    arrays: str
-    contents: dict[str, Any]
+    def attach(wanted: type, part: Any) -> Any:
+        if wanted not in named:
+            return open_file(part)
+        for choice in named[wanted]:
+            if getattr(choice, "name", None) == part[_KIND]:
+                return msgspec.convert(part, choice, dec_hook=attach)
+        raise ModelError(
+            f"The model in {folder} needs a class of its own, the {wanted.__name__.lower()} "
+            f'"{part[_KIND]}". Open it from Python: maylike.load(folder, experts=[...]).'
+        )
 
-    @staticmethod
-    def open(folder: Path) -> "Bundle":
-        if not (folder / MANIFEST).is_file():
-            problem = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-            raise ModelError(f"{folder} is not a model: {problem}. `maylike train` makes one.")
-        try:
-            manifest = json.loads((folder / MANIFEST).read_bytes())
-            if manifest["format"] != FORMAT:
-                raise ModelError(f"{folder} is not a maylike model. `maylike train` makes one.")
-            if manifest["version"] > VERSION:
-                raise ModelError(
-                    f"{folder} was saved by a newer maylike, in format {manifest['version']}, and "
-                    f"this one reads up to format {VERSION}. Upgrade maylike, or train again."
-                )
-            if manifest.pop("checksum") != _digest(manifest):
-                raise _damaged(folder, f"{MANIFEST} does not match its checksum")
-            return Bundle(folder, f"arrays-{_digest(manifest)[:16]}", manifest["contents"])
-        except (OSError, ValueError, KeyError, TypeError):
-            raise _damaged(folder, f"{MANIFEST} cannot be read") from None
+    try:
+        return msgspec.convert(contents, kind, dec_hook=attach)
+    except msgspec.ValidationError as error:
+        raise _damaged(folder, str(error)) from None
 
-    def reader(self) -> Callable[[Any, type[Value]], Value]:
-        """A function that rebuilds a part of `contents` as a given type."""
-        opened: dict[str, Any] = {}
 
-        def attach(_: type, name: str) -> Any:
-            if name not in opened:
-                opened[name] = self._open_file(name)
-            return opened[name]
+def _open_manifest(folder: Path) -> tuple[str, Any]:
+    """The name of the arrays' folder, and the contents."""
+    if not (folder / MANIFEST).is_file():
+        problem = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise ModelError(f"{folder} is not a model: {problem}. `maylike train` makes one.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] != FORMAT:
+            raise ModelError(f"{folder} is not a maylike model. `maylike train` makes one.")
+        if manifest["version"] > VERSION:
+            raise ModelError(
+                f"{folder} was saved by a newer maylike, in format {manifest['version']}, and "
+                f"this one reads up to format {VERSION}. Upgrade maylike, or train again."
+            )
+        if manifest.pop("checksum") != _digest(manifest):
+            raise _damaged(folder, f"{MANIFEST} does not match its checksum")
+        return f"arrays-{_digest(manifest)[:16]}", manifest["contents"]
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        raise _damaged(folder, f"{MANIFEST} cannot be read") from None
 
-        def read(part: Any, kind: type[Value]) -> Value:
-            try:
-                return msgspec.convert(part, kind, dec_hook=attach)
-            except msgspec.ValidationError as error:
-                raise _damaged(self.folder, str(error)) from None
 
-        return read
-
-    def _open_file(self, name: str) -> Any:
-        path = self.folder / self.arrays / name
-        if not (_FILE.fullmatch(name) and path.is_file()):
-            raise _damaged(self.folder, f"{self.arrays}/{name} is missing")
+def _open_file(folder: Path, arrays: str, name: str) -> Any:
+    path = folder / arrays / name
+    if not (_FILE.fullmatch(name) and path.is_file()):
+        raise _damaged(folder, f"{arrays}/{name} is missing")
+    try:
         with path.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != path.stem:
-                raise _damaged(self.folder, f"{self.arrays}/{name} does not match its checksum")
-        if path.suffix == ".npy":
-            # Copy-on-write, since Numba would compile every kernel again for read-only arrays.
-            return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
-        frame = pl.read_ipc(path.read_bytes())
-        return frame.to_series() if frame.columns == [""] else frame
+                raise _damaged(folder, f"{arrays}/{name} does not match its checksum")
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}.") from None
+    if path.suffix == ".npy":
+        # Copy-on-write, since Numba would compile every kernel again for read-only arrays.
+        return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+    frame = pl.read_ipc(path.read_bytes())
+    return frame.to_series() if frame.columns == [""] else frame
 
 
 def _damaged(folder: Path, problem: str) -> ModelError:
@@ -140,30 +144,45 @@ def _is_replaceable(folder: Path) -> bool:
     return not names or any(_ARRAYS.fullmatch(name) for name in names)
 
 
-def _stage(staging: Path, contents: dict[str, Any]) -> str:
+def _plain(value: Any, store: Callable[[Any], str]) -> Any:
+    """A value as JSON, in which each array or frame is the name that `store` gave it."""
+    if isinstance(value, np.ndarray | pl.Series | pl.DataFrame):
+        return store(value)
+    if is_dataclass(value):
+        kind = {_KIND: name} if (name := getattr(type(value), "name", None)) else {}
+        return kind | {
+            each.name: _plain(getattr(value, each.name), store) for each in fields(value)
+        }
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each, store) for key, each in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(each, store) for each in value]
+    try:
+        return msgspec.to_builtins(value.item() if isinstance(value, np.generic) else value)
+    except TypeError:
+        raise ModelError(f"A model cannot hold a {type(value).__name__}: use arrays.") from None
+
+
+def _store(files: Path, value: Array | pl.Series | pl.DataFrame) -> str:
+    buffer = io.BytesIO()
+    if isinstance(value, np.ndarray):
+        np.save(buffer, value, allow_pickle=False)
+    else:
+        frame = value.to_frame("") if isinstance(value, pl.Series) else value
+        # The oldest layout has no string views, whose bytes depend on the frame's past.
+        frame.rechunk().write_ipc(buffer, compat_level=pl.CompatLevel.oldest())
+    suffix = "npy" if isinstance(value, np.ndarray) else "arrow"
+    name = f"{hashlib.sha256(buffer.getbuffer()).hexdigest()}.{suffix}"
+    if not (files / name).exists():
+        _write_durably(files / name, buffer.getbuffer())
+    return name
+
+
+def _stage(staging: Path, contents: object) -> str:
     """Write a whole model, and return the name of its arrays' folder."""
     files = staging / "arrays"
     files.mkdir(parents=True)
-
-    def detach(value: Any) -> Any:
-        buffer = io.BytesIO()
-        if isinstance(value, np.generic):
-            return value.item()
-        if isinstance(value, np.ndarray):
-            np.save(buffer, value, allow_pickle=False)
-        elif isinstance(value, pl.Series | pl.DataFrame):
-            frame = value.to_frame("") if isinstance(value, pl.Series) else value
-            # The oldest layout has no string views, whose bytes depend on the frame's past.
-            frame.rechunk().write_ipc(buffer, compat_level=pl.CompatLevel.oldest())
-        else:
-            raise ModelError(f"A model cannot hold a {type(value).__name__}: use arrays.")
-        suffix = "npy" if isinstance(value, np.ndarray) else "arrow"
-        name = f"{hashlib.sha256(buffer.getbuffer()).hexdigest()}.{suffix}"
-        if not (files / name).exists():
-            _write_durably(files / name, buffer.getbuffer())
-        return name
-
-    plain = json.loads(msgspec.json.encode(contents, enc_hook=detach))
+    plain = _plain(contents, partial(_store, files))
     manifest = {"format": FORMAT, "version": VERSION, "contents": plain}
     checksum = _digest(manifest)
     text = json.dumps({"checksum": checksum} | manifest, indent=1, ensure_ascii=False)

@@ -1,15 +1,14 @@
 """Pools the experts' proposals into one table of signals, a row for each candidate."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from maylike.data.histories import SECOND
 from maylike.data.queries import COUNT, SESSIONS_AGO, Queries
 from maylike.experts import Expert, Proposals
-from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
-from maylike.kernels.ragged import Ragged, rows_of
+from maylike.kernels.arrays import Array, Bools, Floats, Int32s
+from maylike.kernels.ragged import Ragged, ranges, rows_of
 from maylike.kernels.spread import spread
 
 # The source of a candidate that no expert proposed.
@@ -19,6 +18,7 @@ _POOL_SIGNALS = ("pool.chance", "pool.share", "pool.rank")
 _HISTORY_SIGNALS = ("events", "distinct", "latest_count", "sessions", "last_action", "idle_seconds")
 # Below this, the wait before a request says when it was sent and not what its user wants.
 _LEAST_IDLE = 1800
+_LEAST_CHANCE = np.float32(1e-6)
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,13 @@ class Candidates:
 
     lists: Ragged
     columns: tuple[str, ...]
-    sources: Int64s
+    sources: Int32s
     causes: Int32s
 
     @property
-    def chances(self) -> Floats:
-        return self.lists.values[:, 0]
+    def prior(self) -> Floats:
+        """The log of the pooled chance: the score that a ranker adds to."""
+        return np.log(self.lists.values[:, 0] + _LEAST_CHANCE)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ class Eligibility:
     allowed: Bools
     barred: Ragged
     spares: Int32s
+
+    def filling(self, count: int) -> Ragged:
+        """Enough spares that `count` of them pass, each with a chance below any expert's."""
+        wanted = np.minimum(count + self.barred.lengths, len(self.spares))
+        _, places = ranges(np.zeros_like(wanted), wanted)
+        return Ragged.of(wanted, self.spares[places], 1e-20 / (1 + places))
 
     def passes(self, lists: Ragged) -> Bools:
         known = lists.keys < len(self.allowed)
@@ -68,15 +75,13 @@ class Panel:
 
     experts: tuple[Expert, ...]
     trust: Floats
+    columns: tuple[str, ...]
 
     @staticmethod
     def untried(experts: tuple[Expert, ...]) -> "Panel":
-        return Panel(experts, np.ones((len(experts), 2), np.float32))
-
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        own = [f"{expert.name}.{signal}" for expert in self.experts for signal in expert.signals]
-        return (*_POOL_SIGNALS, *(f"history.{signal}" for signal in _HISTORY_SIGNALS), *own)
+        own = [f"{expert.name}.{signal}" for expert in experts for signal in expert.signals]
+        columns = (*_POOL_SIGNALS, *(f"history.{signal}" for signal in _HISTORY_SIGNALS), *own)
+        return Panel(experts, np.ones((len(experts), 2), np.float32), columns)
 
     def propose(self, queries: Queries) -> list[Proposals]:
         return [expert.propose(queries) for expert in self.experts]
@@ -84,11 +89,7 @@ class Panel:
     def gather(self, queries: Queries, eligibility: Eligibility, limit: int) -> Candidates:
         """The `limit` likeliest eligible demands for each request."""
         proposals = self.propose(queries)
-        wanted = np.minimum(limit + eligibility.barred.lengths, len(eligibility.spares))
-        spares = Ragged.of(wanted, np.empty(wanted.sum(), np.int32))
-        places = spares.ranks
-        spares = Ragged.of(wanted, eligibility.spares[places], 1e-20 / (1 + places))
-        pool, sources = self._pool(proposals, spares)
+        pool, sources = self._pool(proposals, eligibility.filling(limit))
         chances = np.where(eligibility.passes(pool), pool.values[:, 0], np.nan)
         offsets, entries = pool.best(chances, limit)
         return self._describe(queries, proposals, pool.pick(offsets, entries), sources[entries])
@@ -102,7 +103,7 @@ class Panel:
             queries, proposals, pool.pick(given.offsets, entries), sources[entries]
         )
 
-    def _pool(self, proposals: list[Proposals], extras: Ragged) -> tuple[Ragged, Int64s]:
+    def _pool(self, proposals: list[Proposals], extras: Ragged) -> tuple[Ragged, Int32s]:
         """Each demand's summed chance, and the expert who gave it the most."""
         chances = [
             lists.with_values(scale * lists.values[:, 0] ** power)
@@ -121,7 +122,7 @@ class Panel:
         sources = seeds % (len(self.experts) + 1)
         sources[sources == len(self.experts)] = NOBODY
         causes = np.zeros(len(sources), np.int32)
-        offsets, by_chance = pool.best(pool.values[:, 0], len(sources))
+        _, by_chance = pool.best(pool.values[:, 0], len(sources))
         ranks = np.empty((len(sources), 1), np.float32)
         ranks[by_chance, 0] = pool.ranks
         history = _history_signals(queries).repeat(pool.lengths, axis=0)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from maylike.errors import ConfigError, suggestion
 from maylike.reading.settings import DataSettings
@@ -44,6 +45,11 @@ class Config(Struct, frozen=True):
     embedding: EmbeddingSettings = EmbeddingSettings()
     ranker: RankerSettings = RankerSettings()
 
+    def lasting(self) -> "Config":
+        """Without the settings that belong to one run's machine and files."""
+        data = replace(self.data, encoding=DataSettings().encoding, skip_bad_rows=False)
+        return replace(self, threads=0, data=data)
+
 
 ConfigSource: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 
@@ -60,6 +66,8 @@ def read_config(source: ConfigSource = None, **overrides: Any) -> Config:
     try:
         return msgspec.convert(settings, Config)
     except msgspec.ValidationError as error:
+        if isinstance(error.__cause__, ConfigError):
+            raise ConfigError(f"{where}: {error.__cause__}") from None
         problem, _, place = str(error).replace("`", "").partition(" - at $.")
         raise ConfigError(f'{where}: cannot use the setting "{place}". {problem}.') from None
 

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,16 +14,15 @@ from maylike import bundle
 from maylike.candidates import Panel
 from maylike.config import Config
 from maylike.data.asking import Batch, ask_one, checked_k
-from maylike.data.catalogue import Catalogue
 from maylike.data.demands import DemandType, demand_key
 from maylike.data.encoding import Encoder
 from maylike.errors import InputError, ModelError
 from maylike.experts import BUILT_IN, Expert
-from maylike.kernels.arrays import Floats, Int32s, Int64s
+from maylike.kernels.arrays import Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.progress import Progress, silent
-from maylike.rankers import LambdaMART
+from maylike.rankers import STORED, Ranker
 from maylike.reading.cells import as_id
 from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
@@ -113,9 +113,7 @@ class Model:
         kinds = (~batch.has_candidates).nonzero()[0], batch.has_candidates.nonzero()[0]
         parts = [kind[span] for kind in kinds for span in spans(len(kind), BATCH)]
         answers = [Cards(Ragged.empty(0, 1), np.empty(0, np.int64))]
-        for cards in in_parallel(answer, parts, self.config.threads):
-            progress("Answering requests", len(answers) / len(parts))
-            answers.append(cards)
+        answers += in_parallel(answer, parts, self.config.threads, partial(progress, "Answering"))
 
         lists = Ragged.stack([cards.lists for cards in answers])
         asked = np.concatenate(kinds)[lists.owners]
@@ -136,60 +134,29 @@ class Model:
         )
         return results[asked.argsort(kind="stable")]
 
+    def with_titles(self, results: pl.DataFrame) -> pl.DataFrame:
+        """Results with a `title` column after `item`, if the item table had titles."""
+        catalogue = self.recommender.catalogue
+        if "title" not in catalogue.table.columns:
+            return results
+        titles = catalogue.table.filter(catalogue.is_item).select("item", "title")
+        found = results.select("item").join(titles, "item", "left", maintain_order="left")
+        place = results.get_column_index("item") + 1
+        return results.clone().insert_column(place, found["title"].fill_null(""))
+
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, or replace an earlier one, all at once or not at all."""
-        recommender, panel = self.recommender, self.recommender.panel
-        stored = _Stored(
-            self.config,
-            self.summary,
-            self.encoder,
-            recommender.catalogue,
-            {expert.name: expert for expert in panel.experts},
-            panel.trust,
-            panel.columns,
-            recommender.ranker,
-            recommender.by_popularity,
-        )
-        bundle.write(Path(folder), vars(stored))
-
-
-@dataclass(frozen=True)
-class _Stored:
-    """The contents of the manifest."""
-
-    config: Config
-    summary: Summary
-    encoder: Encoder
-    catalogue: Catalogue
-    experts: dict[str, Any]
-    trust: Floats
-    signals: tuple[str, ...]
-    ranker: LambdaMART | None
-    by_popularity: Int32s
+        config = self.config.lasting()
+        # Notes quote file names and cells, which may be personal.
+        summary = replace(self.summary, log=replace(self.summary.log, notes=()))
+        encoder = replace(self.encoder, settings=config.data)
+        bundle.write(Path(folder), replace(self, config=config, summary=summary, encoder=encoder))
 
 
 def load(folder: str | os.PathLike[str], *, experts: Sequence[type[Expert]] = ()) -> Model:
     """Open a saved model. `experts` are the classes of your own that it was trained with."""
-    opened = bundle.Bundle.open(Path(folder))
-    read = opened.reader()
-    stored = read(opened.contents, _Stored)
-    kinds = {kind.name: kind for kind in (*BUILT_IN, *experts)}
-    if unknown := [name for name in stored.experts if name not in kinds]:
-        raise ModelError(
-            f'The model in {folder} has an expert of its own, "{unknown[0]}". '
-            "Open it from Python and pass that class: maylike.load(folder, experts=[...])."
-        )
-    panel = Panel(
-        tuple(read(part, kinds[name]) for name, part in stored.experts.items()), stored.trust
-    )
-    if panel.columns != stored.signals:
+    model = bundle.read(Path(folder), Model, {Expert: (*BUILT_IN, *experts), Ranker: STORED})
+    panel = model.recommender.panel
+    if Panel.untried(panel.experts).columns != panel.columns:
         raise ModelError(f"The model in {folder} was trained on other signals. Train it again.")
-    recommender = Recommender(
-        stored.catalogue,
-        panel,
-        stored.ranker,
-        stored.by_popularity,
-        stored.summary.repeats,
-        stored.config.ranker.candidates,
-    )
-    return Model(stored.config, stored.summary, stored.encoder, recommender)
+    return model

@@ -5,7 +5,13 @@ from typing import TypeAlias
 
 # Called with a stage's name and the share of it that is done.
 Progress: TypeAlias = Callable[[str, float], None]
+# The same, for a job that does not know which stage it is.
+Report: TypeAlias = Callable[[float], None]
 
 
-def silent(stage: str, share: float) -> None:
+def silent(*_: object) -> None:
     """Show nothing."""
+
+
+def part_of(report: Report, part: int, parts: int) -> Report:
+    return lambda share: report((part + share) / parts)

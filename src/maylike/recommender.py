@@ -11,7 +11,7 @@ from maylike.data.catalogue import Catalogue
 from maylike.data.queries import Queries
 from maylike.kernels.arrays import Floats, Int32s, Int64s
 from maylike.kernels.ragged import Ragged
-from maylike.rankers import LambdaMART
+from maylike.rankers import Ranker
 from maylike.reading.actions import KNOWN_ACTIONS
 
 # Requests go through this many at a time, so that their proposals stay in the cache.
@@ -36,11 +36,11 @@ class Cards(NamedTuple):
 
 @dataclass(frozen=True)
 class Recommender:
-    """`by_popularity` orders every demand. Without a ranker, the pooled chance is the score."""
+    """`by_popularity` orders every demand. `repeats` says whether seen items may come back."""
 
     catalogue: Catalogue
     panel: Panel
-    ranker: LambdaMART | None
+    ranker: Ranker | None
     by_popularity: Int32s
     repeats: bool
     pool_size: int
@@ -59,8 +59,8 @@ class Recommender:
 
     def score(self, candidates: Candidates) -> Floats:
         if self.ranker is None:
-            return np.log(np.maximum(candidates.chances, np.float32(1e-37)))
-        return self.ranker.predict(candidates.lists.values)
+            return candidates.prior
+        return candidates.prior + self.ranker.predict(candidates.lists.values)
 
     def eligibility(self, queries: Queries) -> Eligibility:
         """Available items, less what each user disliked or, without repeats, has seen."""

@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 
 from maylike.data.demands import Demands
-from maylike.data.encoding import Encoder, encode_context, encode_lists, with_items_of
-from maylike.data.histories import Histories
+from maylike.data.encoding import Encoder, encode_lists, with_items_of
+from maylike.data.histories import Histories, Texts
 from maylike.data.queries import HISTORY_LIMIT, Queries
 from maylike.errors import InputError
-from maylike.kernels.arrays import Array, Bools, Int64s
+from maylike.kernels.arrays import Bools, Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.reading.cells import as_id, as_text
 from maylike.reading.events import Events
+from maylike.reading.headers import plain_name
 from maylike.reading.records import as_time, read_history
 from maylike.reading.requests import Requests
 
@@ -46,7 +47,10 @@ def ask_one(
         records = [each for each in records if each.time is None or each.time <= instant]
     name = None if user is None else as_id(user)
     histories = encoder.encode_one(records[-HISTORY_LIMIT:], name, demands, strangers)
-    values = {key: np.array([as_text(value)], object) for key, value in (context or {}).items()}
+    values = {
+        plain_name(str(key)): np.array([as_text(value)], object)
+        for key, value in (context or {}).items()
+    }
     return Queries(histories, np.array([instant]), values)
 
 
@@ -62,7 +66,7 @@ class Batch:
     histories: Int64s
     ends: Int64s
     times: Int64s
-    context: Mapping[str, Array]
+    context: Mapping[str, Texts]
     candidates: Ragged
     has_candidates: Bools
 
@@ -91,13 +95,13 @@ class Batch:
             histories,
             ends,
             times,
-            {name: encode_context(asked[name]) for name in requests.context_columns},
+            {name: Texts.of(asked[name]) for name in requests.context_columns},
             encode_lists(lists, demands, len(asked)),
             np.zeros(len(asked), np.bool_) if lists is None else lists.is_not_null().to_numpy(),
         )
 
     def queries(self, requests: Int64s) -> Queries:
-        context = {name: values[requests] for name, values in self.context.items()}
+        context = {name: texts.at(requests) for name, texts in self.context.items()}
         where = self.histories[requests], self.ends[requests]
         return Queries.before(self.log, *where, self.times[requests], context)
 

@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from maylike.data.demands import Demands, DemandType, demand_keys
-from maylike.kernels.arrays import Bools
+from maylike.data.places import Places
+from maylike.data.traits import Traits
+from maylike.errors import InputError
+from maylike.kernels.arrays import Bools, Floats, Int32s
 
 ITEM_KEY = demand_keys(DemandType.ITEM, pl.col("item"))
 
@@ -17,16 +21,30 @@ class Catalogue:
 
     demands: Demands
     table: pl.DataFrame
+    traits: Traits
 
     @staticmethod
-    def of(demands: Demands, items: pl.DataFrame | None) -> "Catalogue":
-        """Items that no event has named yet join the end of the index."""
-        if items is None:
-            items = pl.DataFrame(schema={"item": pl.String})
-        items = items.with_columns(ITEM_KEY)
-        demands = demands.extended(items["item"])
-        rows = demands.keys.to_frame("item").join(items, "item", "left", maintain_order="left")
-        return Catalogue(demands, rows.with_columns(item=demands.ids))
+    def empty() -> "Catalogue":
+        return Catalogue(Demands.empty(), pl.DataFrame(schema={"item": pl.String}), Traits.empty())
+
+    def extended(self, demands: Demands, items: pl.DataFrame | None) -> "Catalogue":
+        """A later snapshot, on a longer index. Items that no event has named join its end.
+
+        `items` overwrites the rows and columns that it has, and leaves the others.
+        """
+        if items is not None:
+            keys = items.select(ITEM_KEY).to_series()
+            demands = demands.extended(keys)
+        added = demands.ids.slice(len(self)).to_frame("item")
+        table = pl.concat([self.table, added], how="diagonal")
+        if items is not None:
+            given = Demands(keys.alias("key")).encode(demands.keys)
+            rows = pl.Series(given).replace(-1, None)
+            table = table.with_columns(
+                _overwritten(table.get_column(values.name, default=None), values, rows)
+                for values in items.drop("item")
+            )
+        return Catalogue(demands, table.rechunk(), self.traits.of(table))
 
     def __len__(self) -> int:
         return len(self.demands)
@@ -49,7 +67,48 @@ class Catalogue:
             return self.table["item"]
         return self.table["title"].fill_null(self.table["item"])
 
+    @cached_property
+    def log_prices(self) -> Floats:
+        """One column, NaN where unknown."""
+        return np.log1p(np.maximum(self._numbers("price"), 0), dtype=np.float32)[:, None]
+
+    @cached_property
+    def places(self) -> Places:
+        return Places.at(self._numbers("lat"), self._numbers("lon"))
+
+    def codes(self, column: str) -> Int32s:
+        """A number from 1 for each value of a text column, and 0 for none."""
+        if column not in self.table.columns:
+            return np.zeros(len(self), np.int32)
+        return self.table[column].rank("dense").fill_null(0).to_numpy().astype(np.int32)
+
     def mention(self, demand: int) -> str:
         """The demand as a reason names it."""
         title: str = self.titles[demand]
         return title if self.is_item[demand] else f"searching for “{title}”"
+
+    def _numbers(self, column: str) -> Floats:
+        if column not in self.table.columns:
+            return np.full(len(self), np.nan, np.float32)
+        return self.table[column].to_numpy()
+
+
+def _overwritten(old: pl.Series | None, new: pl.Series, rows: pl.Series) -> pl.Series:
+    """`new[rows]`, and `old` where the row is null. A few rows may read as a narrower type."""
+    if old is None or old.count() == 0:
+        return new.gather(rows)
+    if new.count() == 0:
+        new = old.clear(len(new))
+    if old.dtype != new.dtype:
+        if old.dtype.is_numeric():
+            raise InputError(
+                f'The model has numbers in the items\' column "{new.name}", and these items do '
+                "not. Give numbers, or train again."
+            )
+        if new.dtype.is_numeric():
+            new = new.cast(pl.String).str.strip_suffix(".0")
+        if pl.List in (old.dtype, new.dtype):
+            old, new = (
+                each if each.dtype == pl.List else each.str.split("|") for each in (old, new)
+            )
+    return new.gather(rows).zip_with(rows.is_not_null(), old)

@@ -6,7 +6,8 @@ import polars as pl
 
 from maylike.data.bots import without_bots
 from maylike.data.catalogue import Catalogue
-from maylike.data.encoding import Encoder, index_demands
+from maylike.data.demands import Demands
+from maylike.data.encoding import Encoder, with_demands_of
 from maylike.data.histories import Histories
 from maylike.data.overview import Overview
 from maylike.errors import InputError
@@ -32,7 +33,8 @@ class Dataset:
 
     @staticmethod
     def of(events: Events, items: Items | None, settings: DataSettings, seed: int) -> "Dataset":
-        catalogue = Catalogue.of(index_demands(events), items and items.table)
+        demands = with_demands_of(events, Demands.empty())
+        catalogue = Catalogue.empty().extended(demands, None if items is None else items.table)
         encoder = Encoder.fit(events, settings, seed)
         log, _ = encoder.encode(events, catalogue.demands)
         if not catalogue.is_item[log.demands[log.shows_interest]].any():

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from maylike.data.demands import NO_DEMAND, Demands, DemandType, demand_key, demand_keys
-from maylike.data.histories import ANONYMOUS, Histories, session_openings
+from maylike.data.histories import ANONYMOUS, Histories, Texts, session_openings
 from maylike.kernels.arrays import Array, Int32s, Uint64s
 from maylike.kernels.ragged import Ragged, offsets_of
 from maylike.reading.actions import KNOWN_ACTIONS, action_weight
@@ -33,7 +33,7 @@ class Encoder:
     def fit(events: Events, settings: DataSettings, seed: int) -> "Encoder":
         others = set(events.table["action"].unique()) - set(KNOWN_ACTIONS)
         # Derived from the log, so that it repeats with the input and differs between logs.
-        users = events.table["user"].unique().sort().str.join("\n").item()
+        users = events.table["user"].head(100_000).unique().sort().str.join("\n").item()
         key = hashlib.blake2b(f"{seed}\n{users}".encode(), digest_size=16).digest()
         return Encoder(settings, (*KNOWN_ACTIONS, *sorted(others)), key)
 
@@ -45,7 +45,11 @@ class Encoder:
         return np.frombuffer(b"".join(digests), "<u8").copy()
 
     def encode(
-        self, events: Events, demands: Demands, also: pl.Series | None = None
+        self,
+        events: Events,
+        demands: Demands,
+        also: pl.Series | None = None,
+        anonymous: bool = False,
     ) -> tuple[Histories, pl.Series]:
         """Each user's history, in order of first appearance, and the users' ids.
 
@@ -75,16 +79,18 @@ class Encoder:
         sessions = column("session", -1, np.int64)
         return Histories(
             offsets=offsets,
-            users=self.hash_users(users.to_list()),
+            users=np.full(len(users), ANONYMOUS, np.uint64)
+            if anonymous
+            else self.hash_users(users.to_list()),
             demands=acted_on[rows],
             actions=self._action_codes(names)[action],
             weights=self._weights(names)[action],
             times=times,
-            opens_session=session_openings(offsets, times, sessions, self._idle_seconds),
+            opens_session=session_openings(offsets, times, sessions, self.idle_seconds),
             given_dwell=column("dwell", np.nan, np.float32),
             rows=rows,
             shown=encode_lists(table.get_column("shown", default=None), demands, len(rows)),
-            context={name: encode_context(table[name]) for name in events.context_columns},
+            context={name: Texts.of(table[name]) for name in events.context_columns},
             has_times=events.has_times,
         ), users
 
@@ -109,7 +115,7 @@ class Encoder:
             actions=self._action_codes(actions),
             weights=self._weights(actions),
             times=times,
-            opens_session=session_openings(offsets, times, sessions, self._idle_seconds),
+            opens_session=session_openings(offsets, times, sessions, self.idle_seconds),
             given_dwell=np.array([record.dwell for record in records], np.float32),
             rows=np.arange(len(records)),
             shown=Ragged.of(
@@ -121,7 +127,7 @@ class Encoder:
         )
 
     @property
-    def _idle_seconds(self) -> float:
+    def idle_seconds(self) -> float:
         return 60 * self.settings.session_minutes
 
     @cached_property
@@ -146,9 +152,9 @@ def with_items_of(table: pl.DataFrame, demands: Demands) -> Demands:
     return demands
 
 
-def index_demands(events: Events) -> Demands:
-    """The items of a log, and what enough of its users searched for."""
-    demands = with_items_of(events.table, Demands.empty())
+def with_demands_of(events: Events, demands: Demands) -> Demands:
+    """The index, extended by a log's items and by what enough of its users searched for."""
+    demands = with_items_of(events.table, demands)
     for keys in _keys_by_preference(events.table)[1:]:
         searches = pl.DataFrame({"key": keys, "user": events.table["user"]}).drop_nulls()
         users = searches.group_by("key", maintain_order=True).n_unique()
@@ -162,13 +168,6 @@ def encode_lists(lists: pl.Series | None, demands: Demands, count: int) -> Ragge
     lengths = lists.list.len().fill_null(0)
     keys = pl.select(demand_keys(DemandType.ITEM, pl.lit(lists.filter(lengths > 0).explode())))
     return Ragged.of(lengths.to_numpy(), demands.encode(keys.to_series()))
-
-
-def encode_context(values: pl.Series) -> Array:
-    """Text or None for each row. Equal values share one string, so a row costs a pointer."""
-    distinct = values.drop_nulls().unique()
-    codes = values.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
-    return np.array([*distinct, None], object)[codes.to_numpy()]
 
 
 def _keys_by_preference(table: pl.DataFrame) -> list[pl.Series]:

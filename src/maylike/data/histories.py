@@ -1,10 +1,11 @@
 """Users' events as flat arrays: the form in which training and requests both see them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s, Uint64s
 from maylike.kernels.ragged import Ragged, ranges
@@ -12,6 +13,39 @@ from maylike.kernels.ragged import Ragged, ranges
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 ANONYMOUS = 0
+PER_EVENT = ("demands", "actions", "weights", "times", "opens_session", "given_dwell")
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A column of text: each row's index into the distinct `values`, or -1 for none."""
+
+    codes: Int32s
+    values: pl.Series
+
+    @staticmethod
+    def of(column: pl.Series) -> "Texts":
+        values = column.drop_nulls().unique(maintain_order=True)
+        codes = column.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
+        return Texts(codes.to_numpy(writable=True), values)
+
+    @staticmethod
+    def joined(parts: Sequence["Texts"]) -> "Texts":
+        return Texts.of(pl.concat(part.column() for part in parts))
+
+    def take(self, rows: Array) -> "Texts":
+        return Texts(self.codes[rows], self.values)
+
+    def column(self) -> pl.Series:
+        return self.values.extend_constant(None, 1).gather(self.codes).alias("")
+
+    def at(self, rows: Array) -> Array:
+        """The text, or None, of some rows."""
+        return self._objects[self.codes[rows]]
+
+    @cached_property
+    def _objects(self) -> Array:
+        return np.array([*self.values, None], object)
 
 
 @dataclass(frozen=True)
@@ -28,7 +62,7 @@ class Histories:
     given_dwell: Floats  # seconds; NaN where the log does not say
     rows: Int64s  # the event's place in the whole log, which indexes the next two
     shown: Ragged
-    context: Mapping[str, Array]
+    context: Mapping[str, Texts]
     has_times: bool
 
     def __len__(self) -> int:
@@ -61,7 +95,8 @@ class Histories:
     @cached_property
     def interests(self) -> "Histories":
         """Only the events that show interest in a demand."""
-        return self.where(self.shows_interest)
+        keep = self.shows_interest
+        return self if keep.all() else self.where(keep)
 
     @cached_property
     def ages(self) -> Floats:
@@ -85,18 +120,8 @@ class Histories:
         return windows
 
     def _pick(self, offsets: Int64s, events: Int64s, users: Uint64s) -> "Histories":
-        return replace(
-            self,
-            offsets=offsets,
-            users=users,
-            demands=self.demands[events],
-            actions=self.actions[events],
-            weights=self.weights[events],
-            times=self.times[events],
-            opens_session=self.opens_session[events],
-            given_dwell=self.given_dwell[events],
-            rows=self.rows[events],
-        )
+        picked = {name: getattr(self, name)[events] for name in (*PER_EVENT, "rows")}
+        return replace(self, offsets=offsets, users=users, **picked)
 
 
 def session_openings(offsets: Int64s, times: Int64s, sessions: Array, idle: float) -> Bools:

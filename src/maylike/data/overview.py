@@ -1,21 +1,28 @@
 """What a log holds, what that makes possible, and what is odd about it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
-import polars as pl
 
 from maylike.data.catalogue import Catalogue
 from maylike.data.histories import SECOND, Histories
 from maylike.reading.events import Events
 
-_TRIP = "the trip's details are carried, and no built-in expert reads them"
-_NOT_READ = ("request", "origin", "starts", "ends", "price")
+
+class Described(ABC):
+    """Prints as labelled sentences."""
+
+    @abstractmethod
+    def lines(self) -> list[tuple[str, str]]: ...
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{label + ':':<12}{text}" for label, text in self.lines())
 
 
-@dataclass(frozen=True)
-class Overview:
+@dataclass(frozen=True, repr=False)
+class Overview(Described):
     events: int
     users: int
     items: int
@@ -70,9 +77,6 @@ class Overview:
 
     def lines(self) -> list[tuple[str, str]]:
         return self.sizes() + self.remarks()
-
-    def __str__(self) -> str:
-        return "\n".join(f"{label + ':':<12}{text}" for label, text in self.lines())
 
 
 def _day(instant: int) -> str:

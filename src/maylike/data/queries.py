@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from maylike.data.demands import NO_DEMAND
 from maylike.data.histories import SECOND, Histories
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
@@ -48,10 +49,18 @@ class Queries:
         return len(self.times)
 
     @cached_property
+    def latest(self) -> Int32s:
+        """The demand that each history last showed interest in, or `NO_DEMAND`."""
+        seen = self.seen
+        return np.where(
+            seen.lengths > 0, np.append(seen.keys, 0)[seen.offsets[:-1]], NO_DEMAND
+        ).astype(np.int32)
+
+    @cached_property
     def seen(self) -> Ragged:
         """The distinct demands that each history shows interest in, latest first."""
         past = self.histories
-        return Ragged(
+        seen = Ragged(
             *_summarise(
                 past.offsets,
                 past.demands,
@@ -62,6 +71,9 @@ class Queries:
                 past.dwell,
             )
         )
+        if not past.has_times:
+            seen.values[:, SECONDS_AGO] = np.nan
+        return seen
 
     @cached_property
     def seeds(self) -> Ragged:

@@ -69,7 +69,7 @@ def descend(
         count = np.uint64(samples.offsets[sample + 1]) - first
         hidden = load(inputs, source, width)
         for pair in range(count):
-            coming = samples.outputs[np.uint64(min(np.int64(first + pair) + _AHEAD, last_pair))]
+            coming = samples.outputs[min(int(np.int64(first + pair)) + _AHEAD, last_pair)]
             prefetch(outputs, coming, width)
             prefetch(state, coming, (0,))
             errors[pair] = total(hidden * load(outputs, samples.outputs[first + pair], width))
@@ -86,7 +86,7 @@ def descend(
             state[target, OUTPUT_SQUARES] += error * error
             strides[pair] = learning_rate / np.sqrt(state[target, OUTPUT_SQUARES])
             state[target, BIAS] += strides[pair] * error
-        loss, positives = loss + sample_loss, positives + sample_positives
+        loss, positives = loss + float(sample_loss), positives + float(sample_positives)
 
         gradient = filled(np.float32(0), width)
         for pair in range(count):

@@ -1,7 +1,5 @@
 """Draws skip-gram samples from sequences."""
 
-import os
-
 import numpy as np
 
 from maylike.embeddings.descent import Samples
@@ -9,7 +7,8 @@ from maylike.kernels.arrays import Int32s, Int64s
 from maylike.kernels.draws import advance, below
 from maylike.kernels.jit import kernel
 
-SHARED = int(os.environ.get("SHARED", 4))
+# This many samples in a row share their negatives, which then stay in the cache.
+SHARED = 4
 
 
 @kernel

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from maylike.config import ConfigSource, read_config
+from maylike.config import Config, ConfigSource, read_config
 from maylike.data.asking import checked_k
 from maylike.data.bots import without_bots
 from maylike.data.dataset import Dataset
@@ -17,10 +18,12 @@ from maylike.data.queries import Queries
 from maylike.errors import InputError
 from maylike.evaluation.metrics import Estimate, coverage, gains, mean_over_users, target_ranks
 from maylike.experts import Expert
+from maylike.experts.popularity import Popularity
+from maylike.kernels.arrays import Array, Doubles
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.model import Model
-from maylike.progress import Progress, silent
+from maylike.progress import Progress, Report, silent
 from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
 from maylike.reading.items import read_items
@@ -66,7 +69,7 @@ class Evaluation:
         )
 
     def __str__(self) -> str:
-        rows = [("method", *METRICS)]
+        rows: list[tuple[str, ...]] = [("method", *METRICS)]
         rows += [(method, *map(str, each.values())) for method, each in self.figures.items()]
         table = ("".join(f"{cell:<16}" for cell in row).rstrip() for row in rows)
         return "\n".join([*table, self.caption()])
@@ -108,7 +111,7 @@ def evaluate(
     if not len(replay):
         raise _too_small(whole)
     _, users = np.unique(replay.owners, return_inverse=True)
-    figures, recall = _measure(recommender, replay, users, k, chosen.seed, chosen.threads, progress)
+    figures, recall = _measure(recommender, replay, users, k, chosen, partial(progress, "Testing"))
     split = "after one cut in time" if log.has_times else "from the last users and last events"
     return Evaluation(figures, recall, k, len(replay), int(users.max()) + 1, split, model)
 
@@ -128,39 +131,29 @@ def _answers(recommender: Recommender, queries: Queries, k: int) -> dict[str, Ra
     for expert in recommender.panel.experts:
         lists = expert.propose(queries).lists
         answers[expert.name] = lists.where(eligibility.passes(lists))
+    # Unlike its expert's short list, this fills the card whatever is barred.
+    popular = eligibility.filling(k)
+    answers[Popularity.name] = popular.where(eligibility.passes(popular))
     return answers
 
 
 def _measure(
-    recommender: Recommender,
-    replay: Replay,
-    users: Any,
-    k: int,
-    seed: int,
-    threads: int,
-    progress: Progress,
+    recommender: Recommender, replay: Replay, users: Array, k: int, config: Config, report: Report
 ) -> tuple[dict[str, dict[str, Estimate]], Estimate]:
-    def judge(span: slice) -> dict[str, tuple[Any, Any, Ragged]]:
-        part = replay[span]
-        return {
-            method: (
-                *target_ranks(scored, part.targets),
-                scored.with_values(scored.values[:, 0]).top(k),
-            )
-            for method, scored in _answers(recommender, part.queries(), k).items()
-        }
+    def judge(span: slice) -> dict[str, tuple[Doubles, Doubles, Ragged]]:
+        part, verdicts = replay[span], {}
+        for method, scored in _answers(recommender, part.queries(), k).items():
+            cards = scored.with_values(scored.values[:, 0]).top(k)
+            verdicts[method] = (*target_ranks(scored, part.targets), cards)
+        return verdicts
 
-    batches, tasks = [], spans(len(replay), BATCH)
-    for batch in in_parallel(judge, tasks, threads):
-        batches.append(batch)
-        progress("Evaluating", len(batches) / len(tasks))
-
+    batches = list(in_parallel(judge, spans(len(replay), BATCH), config.threads, report))
     item_count = int(recommender.catalogue.recommendable.sum())
     figures = {}
     for method in batches[0]:
         above, tied, cards = zip(*(batch[method] for batch in batches), strict=True)
-        earned = gains(np.concatenate(above), np.concatenate(tied), min(k, item_count))
+        earned = gains(np.concatenate(above), np.concatenate(tied), min(k, max(item_count, 1)))
         figures[method] = {name: mean_over_users(values, users) for name, values in earned.items()}
-        figures[method]["coverage"] = coverage(Ragged.stack(cards), users, item_count, seed)
+        figures[method]["coverage"] = coverage(Ragged.stack(cards), users, item_count, config.seed)
     reached = np.isfinite(np.concatenate([batch[MODEL][0] for batch in batches]))
     return figures, mean_over_users(reached, users)

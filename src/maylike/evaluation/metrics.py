@@ -67,7 +67,7 @@ def mean_over_users(values: Array, users: Array) -> Estimate:
 
 
 def coverage(cards: Ragged, users: Array, item_count: int, seed: int) -> Estimate:
-    """The share of the catalogue that was shown to anybody, with its spread over resampled users."""
+    """The share of the catalogue shown to anybody, with its spread over resampled users."""
     random, size, shown_to = np.random.default_rng(seed), users.max() + 1, users[cards.owners]
 
     def covered(keys: Array) -> float:

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from maylike.data.catalogue import Catalogue
-from maylike.data.places import points_km
 from maylike.data.queries import EVEN, LATEST, RECENT, Queries
 from maylike.data.traits import PLACE, Traits
 from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
@@ -29,39 +27,31 @@ _OVERALL = ("recent", "latest", "even", "rarest_shared")
 
 @dataclass(frozen=True)
 class SharedAttributes(Expert):
-    """Compares items as unit vectors over traits, in which rare traits weigh more.
-
-    `measures` holds each item's log price and its point in space, NaN where unknown.
-    """
+    """Compares items as unit vectors over traits, in which rare traits weigh more."""
 
     name = "attributes"
 
-    traits: Traits
+    catalogue: Catalogue
     vectors: Ragged
     holders: Ragged
-    measures: Floats
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        table = lessons.catalogue.table
-        traits = Traits.of(table)
-        if not len(traits):
-            given = len(table.columns) > 1
+        catalogue = lessons.catalogue
+        if not len(catalogue.traits):
+            given = len(catalogue.table.columns) > 1
             raise NothingToLearn("no two items share a value" if given else "no item attributes")
-        held = traits.held
+        held = catalogue.traits.held
         rarity = np.log1p(held.size / np.bincount(held.keys)[held.keys])
         vectors = held.with_values(np.sqrt(held.with_values(rarity**2).normalised().values))
-        holders = vectors.transposed(len(traits))
+        holders = vectors.transposed(len(catalogue.traits))
         appeal = np.sqrt(lessons.fitted(Popularity).table[holders.keys, :1] + 0.1)
         holders = holders.with_values(holders.values * appeal).normalised().top(HOLDERS)
+        return cls(catalogue, vectors, holders)
 
-        def numbers(name: str) -> Floats:
-            missing = pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
-            return table.get_column(name, default=missing).to_numpy()
-
-        log_prices = np.log1p(np.maximum(numbers("price"), 0))
-        measures = np.column_stack([log_prices, points_km(numbers("lat"), numbers("lon"))])
-        return cls(traits, vectors, holders, measures.astype(np.float32))
+    @property
+    def traits(self) -> Traits:
+        return self.catalogue.traits
 
     @property
     def signals(self) -> tuple[str, ...]:
@@ -77,13 +67,9 @@ class SharedAttributes(Expert):
         profiles = spread(queries.seeds, self.vectors, _PROFILE).lists
         columns = min(len(self.traits.columns), OWN_SIGNALS)
         likeness = _likeness(profiles, candidates, self.vectors, self.traits.column_of, columns)
-        # Prices and places are compared with the latest item's.
-        seeds = queries.seeds
-        latest = np.where(seeds.lengths > 0, np.append(seeds.keys, -1)[seeds.offsets[:-1]], -1)
-        origins = rows_of(self.measures, latest).repeat(candidates.lengths, axis=0)
-        gaps = rows_of(self.measures, candidates.keys) - origins
-        distances = np.sqrt(gaps[:, 1] ** 2 + gaps[:, 2] ** 2 + gaps[:, 3] ** 2)
-        return np.column_stack([likeness, gaps[:, 0], distances])
+        latest, prices = queries.latest.repeat(candidates.lengths), self.catalogue.log_prices
+        gaps = rows_of(prices, candidates.keys) - rows_of(prices, latest)
+        return np.column_stack([likeness, gaps, self.catalogue.places.km(latest, candidates.keys)])
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         column = self.traits.columns[self.traits.column_of[cause]]

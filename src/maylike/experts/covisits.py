@@ -29,7 +29,9 @@ _FIRST_HOP = {
     "even": (EVEN, WIDE_COSINE),
     "recent_share": (RECENT, SHARE),
 }
-_SECOND_HOP = {"hop_recent": (0, SHARE), "hop_latest": (1, COSINE), "hop_even": (2, COSINE)}
+# The first hop's columns are the second's seeds.
+_SECOND_HOP = {"recent": (0, SHARE), "latest": (1, COSINE), "even": (2, COSINE)}
+_FIRST_PRODUCTS, _SECOND_PRODUCTS = (np.array([*hop.values()]) for hop in (_FIRST_HOP, _SECOND_HOP))
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,8 @@ class Covisits(Expert):
         def finish(sources: Array, pairs: Ragged) -> Ragged:
             cosines = pairs.values / (norms[sources] * norms[pairs.keys])[:, None]
             mixed = np.where(pairs.keys == sources, np.nan, (cosines * _MIX).sum(axis=1))
-            kept = pairs.with_values(np.column_stack([mixed, mixed, cosines[:, -1]])).top(
-                NEIGHBOURS
-            )
+            columns = np.column_stack([mixed, mixed, cosines[:, -1]])
+            kept = pairs.with_values(columns).top(NEIGHBOURS)
             kept.values[:, SHARE] = kept.normalised().values[:, SHARE]
             return kept
 
@@ -73,7 +74,7 @@ class Covisits(Expert):
         return tuple(_FIRST_HOP)
 
     def propose(self, queries: Queries) -> Proposals:
-        reached = spread(queries.seeds, self.neighbours, np.array(list(_FIRST_HOP.values())))
+        reached = spread(queries.seeds, self.neighbours, _FIRST_PRODUCTS)
         return Proposals(reached.lists, queries.seeds.keys[reached.seed])
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
@@ -100,7 +101,7 @@ class SecondHop(Expert):
         first = self.covisits.propose(queries)
         offsets, entries = first.lists.best(first.lists.values[:, 0], RELAYS)
         relays = first.lists.pick(offsets, entries)
-        reached = spread(relays, self.covisits.neighbours, np.array(list(_SECOND_HOP.values())))
+        reached = spread(relays, self.covisits.neighbours, _SECOND_PRODUCTS)
         return Proposals(reached.lists, first.causes[entries][reached.seed])
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:

@@ -41,7 +41,7 @@ class Proposals(NamedTuple):
     causes: Int32s
 
 
-class NothingToLearn(Exception):  # noqa: N818
+class NothingToLearn(Exception):
     """Raised by `fit` to be left out of the model. The summary shows the message."""
 
 

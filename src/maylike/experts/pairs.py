@@ -64,7 +64,7 @@ class PairCounter:
             pairs = self.successes(slice(*cut))
             return finish(pairs.owners + cut[0], pairs)
 
-        return Ragged.stack(list(in_parallel(work, pairwise(cuts), threads)))
+        return Ragged.stack(list(in_parallel(work, list(pairwise(cuts)), threads)))
 
     @cached_property
     def _occurrences(self) -> tuple[Int64s, Int64s]:

@@ -18,6 +18,9 @@ PROPOSED = 50
 # How many users' worth of evidence "no trend" counts for.
 SMOOTHING = 2
 
+_TABLE = ("recent", "overall", "latest", "recent_trend", "latest_trend", "late_in_histories")
+_OVERALL = _TABLE.index("overall")
+
 
 @dataclass(frozen=True)
 class Popularity(Expert):
@@ -52,14 +55,16 @@ class Popularity(Expert):
 
     @property
     def signals(self) -> tuple[str, ...]:
-        return ("recent", "overall", "latest", "recent_trend", "latest_trend", "late_in_histories")
+        return (*_TABLE, "of_latest", "over_latest")
 
     def propose(self, queries: Queries) -> Proposals:
         lists = self.favourites.take(np.zeros(len(queries), np.int64))
         return Proposals(lists, np.zeros(len(lists.keys), np.int32))
 
     def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
-        return rows_of(self.table, candidates.keys)
+        own = rows_of(self.table, candidates.keys)
+        latest = rows_of(self.table, queries.latest)[:, _OVERALL].repeat(candidates.lengths)
+        return np.column_stack([own, latest, own[:, _OVERALL] / (latest + np.float32(0.01))])
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         return "Popular right now"

@@ -11,6 +11,7 @@ from maylike.data.queries import HEAT, LAST_ACTION, SEEN_COLUMNS, Queries
 from maylike.experts.expert import Expert, Lessons, Proposals
 from maylike.experts.transitions import smoothed
 from maylike.kernels.arrays import Bools, Floats
+from maylike.kernels.ragged import Ragged
 from maylike.reading.actions import KNOWN_ACTIONS
 
 # How many events' worth of evidence the whole log's rate counts for.
@@ -36,15 +37,13 @@ class Revisits(Expert):
         again = is_revisit(log)
         overall = np.array((again.sum() + 1) / (len(again) + 2))
         count = len(lessons.catalogue) + 1
-        revisits, events = (
-            np.bincount(log.demands, again, count),
-            np.bincount(log.demands, None, count),
-        )
+        events = np.bincount(log.demands, minlength=count)
+        revisits = np.bincount(log.demands, again, count)
         return cls(smoothed(revisits, events, overall, SMOOTHING).astype(np.float32))
 
     @property
     def signals(self) -> tuple[str, ...]:
-        return ("confidence", *SEEN_COLUMNS[1:])
+        return ("confidence", *SEEN_COLUMNS[1:], "rate", "rate_of_latest")
 
     def propose(self, queries: Queries) -> Proposals:
         seen = queries.seen
@@ -53,6 +52,10 @@ class Revisits(Expert):
             seen.keys, mode="clip"
         )
         return Proposals(seen.with_values(values), seen.values[:, LAST_ACTION].astype(np.int32))
+
+    def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
+        demands = np.column_stack([candidates.keys, queries.latest.repeat(candidates.lengths)])
+        return np.column_stack([proposed, self.rates.take(demands.view(np.uint32), mode="clip")])
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         action = KNOWN_ACTIONS[cause] if cause < len(KNOWN_ACTIONS) else "view"

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from maylike.data.catalogue import Catalogue
-from maylike.data.histories import ANONYMOUS, Histories
+from maylike.data.histories import ANONYMOUS
 from maylike.data.queries import RECENT, Queries
 from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
 from maylike.experts.revisits import is_revisit

@@ -74,12 +74,11 @@ class Transitions(Expert):
 
 
 def smoothed(successes: Array, trials: Array, prior: Array, strength: float) -> Array:
-    rates: Array = (successes + strength * prior) / (trials + strength)
-    return rates
+    return (successes + strength * prior) / (trials + strength)
 
 
 def windows_after(log: Histories) -> Windows:
-    """The next step, the rest of the session and the next days; with no times, three step counts."""
+    """The next step, the rest of the session and the next days; with no times, steps."""
     following = np.arange(1, len(log.demands) + 1)
     history_ends = log.offsets[1:][log.owners]
     if log.has_times and len(following):

@@ -2,9 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
+
+from maylike.progress import Report, silent
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -22,15 +25,15 @@ def spans(count: int, size: int) -> list[slice]:
 
 
 def in_parallel(
-    work: Callable[[Task], Result], tasks: Iterable[Task], threads: int
+    work: Callable[[Task], Result], tasks: Sequence[Task], threads: int, report: Report = silent
 ) -> Iterator[Result]:
     """Results in order. Few tasks run ahead, so memory is bounded and Ctrl-C is prompt."""
     workers = thread_count(threads)
     with ThreadPoolExecutor(workers) as pool:
-        running: deque[Future[Result]] = deque()
-        for task in tasks:
-            running.append(pool.submit(work, task))
-            if len(running) > 2 * workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        coming = (pool.submit(work, task) for task in tasks)
+        running = deque(islice(coming, 2 * workers))
+        for done in range(len(tasks)):
+            running.extend(islice(coming, 1))
+            result = running.popleft().result()
+            report((done + 1) / len(tasks))
+            yield result

@@ -1,6 +1,5 @@
 """LambdaMART: LightGBM grows the trees, and `Forest` scores them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from maylike.errors import ConfigError, ModelError
 from maylike.kernels.threads import thread_count
+from maylike.progress import Report, silent
 from maylike.rankers.forest import MAX_LEAVES, Forest
 from maylike.rankers.ranker import Examples, Learner, soft_rank
 
@@ -36,7 +36,7 @@ class LambdaMART(Learner):
         self,
         examples: Examples,
         validation: Examples | None = None,
-        report: Callable[[float], None] = lambda share: None,
+        report: Report = silent,
     ) -> Forest:
         lightgbm = _import_lightgbm()
         parameters = {

@@ -1,7 +1,7 @@
 """What a ranker learns from, how it learns, and what it is once it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from maylike.errors import InputError
 from maylike.kernels.arrays import Array, Floats
+from maylike.progress import Report, silent
 
 TOP_LABEL = 30
 
@@ -106,9 +107,9 @@ class Learner(ABC):
         self,
         examples: Examples,
         validation: Examples | None = None,
-        report: Callable[[float], None] = lambda share: None,
+        report: Report = silent,
     ) -> Ranker:
-        """`validation` says when to stop, and `report` gets the share of the work that is done."""
+        """`validation` says when to stop."""
 
 
 def soft_rank(scores: Array, examples: Examples) -> float:

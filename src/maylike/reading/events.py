@@ -43,7 +43,7 @@ class Events:
 
 def read_events(
     source: Source | Events,
-    settings: DataSettings = DataSettings(),  # noqa: B008 - frozen
+    settings: DataSettings = DataSettings(),
     *,
     allow_empty: bool = False,
 ) -> Events:

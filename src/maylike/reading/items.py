@@ -32,7 +32,7 @@ class Items:
 
 def read_items(
     source: Source | Items,
-    settings: DataSettings = DataSettings(),  # noqa: B008 - frozen
+    settings: DataSettings = DataSettings(),
 ) -> Items:
     if isinstance(source, Items):
         return source

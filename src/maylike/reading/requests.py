@@ -27,7 +27,7 @@ class Requests:
 
 def read_requests(
     source: Source | Requests,
-    settings: DataSettings = DataSettings(),  # noqa: B008 - frozen
+    settings: DataSettings = DataSettings(),
 ) -> Requests:
     """Read and check requests. A header with no rows is a batch of none."""
     if isinstance(source, Requests):

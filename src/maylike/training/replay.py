@@ -10,9 +10,6 @@ from maylike.kernels.arrays import Bools, Int32s, Int64s
 
 # So that a few busy users do not stand for everyone.
 PER_USER = 20
-import os
-
-MODE = float(os.environ.get("LAST", 0.5))
 
 
 def later_events(log: Histories, share: float, random: np.random.Generator) -> Bools:
@@ -26,15 +23,15 @@ def later_events(log: Histories, share: float, random: np.random.Generator) -> B
         cut = np.quantile(log.times, 1 - share, method="lower")
         return log.times > cut
     events = len(log.demands)
-    later = log.offsets[:-1][log.owners] >= (1 - share * (1 - MODE)) * events
+    later = log.offsets[:-1][log.owners] >= (1 - share / 2) * events
     lasts = log.offsets[1:][log.lengths > 1] - 1
-    later[random.permutation(lasts[~later[lasts]])[: int(share * MODE * events)]] = True
+    later[random.permutation(lasts[~later[lasts]])[: int(share / 2 * events)]] = True
     return later
 
 
 @dataclass(frozen=True)
 class Replay:
-    """One request for each of `events`, which sees what its user did before, and is answered by it."""
+    """A request for each of `events`: it sees what its user did before, and the event answers."""
 
     log: Histories
     events: Int64s
@@ -65,7 +62,7 @@ class Replay:
 
     def queries(self) -> Queries:
         log, rows = self.log, self.log.rows[self.events]
-        context = {name: values[rows] for name, values in log.context.items()}
+        context = {name: texts.at(rows) for name, texts in log.context.items()}
         return Queries.before(log, self.owners, self.events, log.times[self.events], context)
 
 

@@ -6,8 +6,7 @@ from typing import Any
 from maylike.config import Config, ConfigSource, read_config
 from maylike.data.dataset import Dataset
 from maylike.data.overview import Overview
-from maylike.errors import ConfigError
-from maylike.experts import BUILT_IN, Expert
+from maylike.experts import BUILT_IN, Expert, Lessons
 from maylike.model import Model
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
@@ -47,25 +46,16 @@ def train(
 def train_on(
     dataset: Dataset, config: Config, experts: Sequence[type[Expert]], progress: Progress
 ) -> Model:
-    kinds = (*BUILT_IN, *experts)
-    names = [kind.name for kind in kinds]
-    if len(set(names)) < len(names):
-        raise ConfigError(f"Each expert needs a name of its own, but they are: {', '.join(names)}.")
-    fitted = fit(dataset.log, dataset.catalogue, config, kinds, progress)
-    panel, ranker = fitted.recommender.panel, fitted.recommender.ranker
-    influence: dict[str, float] = {}
-    if ranker is not None:
-        for column, gain in zip(panel.columns, ranker.gains.tolist(), strict=True):
-            owner = column.partition(".")[0]
-            influence[owner] = influence.get(owner, 0) + gain
+    lessons = Lessons(dataset.log, dataset.catalogue, config)
+    fitted = fit(lessons, (*BUILT_IN, *experts), progress)
+    recommender = fitted.recommender
     summary = Summary(
         dataset.overview,
-        tuple(expert.name for expert in panel.experts),
+        tuple(expert.name for expert in recommender.panel.experts),
         fitted.left_out,
-        influence,
-        0 if ranker is None else len(ranker.forest),
+        None if recommender.ranker is None else recommender.ranker.describe(),
         fitted.example_count,
-        fitted.recommender.repeats,
+        recommender.repeats,
         fitted.revisit_share,
     )
-    return Model(config, summary, dataset.encoder, fitted.recommender)
+    return Model(config, summary, dataset.encoder, recommender)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from maylike.candidates import Panel
-from maylike.kernels.arrays import Array, Bools
+from maylike.kernels.arrays import Array, Bools, Floats
 from maylike.kernels.threads import in_parallel, spans
 from maylike.training.replay import Replay
 
@@ -13,8 +13,8 @@ POWERS = np.geomspace(0.3, 3, 15)
 LEAST_HITS = 10
 
 
-def tried(panel: Panel, replay: Replay, threads: int) -> Panel:
-    """The panel, with its trust fitted to what the replayed users really did next."""
+def tried(panel: Panel, replay: Replay, threads: int) -> Floats:
+    """Each expert's trust, fitted to what the replayed users really did next."""
 
     def trial(span: slice) -> list[tuple[Array, Bools, Bools]]:
         part = replay[span]
@@ -35,7 +35,7 @@ def tried(panel: Panel, replay: Replay, threads: int) -> Panel:
         # Revisits are easy hits, and to the credit of the expert who proposes nothing else.
         counted = unseen if unseen.any() else ~unseen
         trust.append(fit_trust(confidences[counted], hits[counted]))
-    return Panel(panel.experts, np.array(trust, np.float32))
+    return np.array(trust, np.float32)
 
 
 def fit_trust(confidences: Array, hits: Bools) -> tuple[float, float]:
