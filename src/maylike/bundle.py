@@ -77,7 +77,8 @@ def read(folder: Path, kind: type[Value], named: Mapping[type, Iterable[type]]) 
 
     def attach(wanted: type, part: Any) -> Any:
         if wanted not in named:
-            return open_file(part)
+            opened = open_file(part)
+            return opened.to_series() if wanted is pl.Series else opened
         for choice in named[wanted]:
             if getattr(choice, "name", None) == part[_KIND]:
                 return msgspec.convert(part, choice, dec_hook=attach)
@@ -126,8 +127,7 @@ def _open_file(folder: Path, arrays: str, name: str) -> Any:
     if path.suffix == ".npy":
         # Copy-on-write, since Numba would compile every kernel again for read-only arrays.
         return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
-    frame = pl.read_ipc(path.read_bytes())
-    return frame.to_series() if frame.columns == [""] else frame
+    return pl.read_ipc(path.read_bytes())
 
 
 def _damaged(folder: Path, problem: str) -> ModelError:
@@ -168,7 +168,7 @@ def _store(files: Path, value: Array | pl.Series | pl.DataFrame) -> str:
     if isinstance(value, np.ndarray):
         np.save(buffer, value, allow_pickle=False)
     else:
-        frame = value.to_frame("") if isinstance(value, pl.Series) else value
+        frame = value.to_frame() if isinstance(value, pl.Series) else value
         # The oldest layout has no string views, whose bytes depend on the frame's past.
         frame.rechunk().write_ipc(buffer, compat_level=pl.CompatLevel.oldest())
     suffix = "npy" if isinstance(value, np.ndarray) else "arrow"

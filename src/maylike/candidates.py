@@ -1,23 +1,28 @@
 """Pools the experts' proposals into one table of signals, a row for each candidate."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from maylike.data.histories import SECOND
-from maylike.data.queries import COUNT, SESSIONS_AGO, Queries
+from maylike.data.queries import COUNT, LAST_ACTION, SESSIONS_AGO, Queries
 from maylike.experts import Expert, Proposals
-from maylike.kernels.arrays import Array, Bools, Floats, Int32s
-from maylike.kernels.ragged import Ragged, ranges, rows_of
-from maylike.kernels.spread import spread
+from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel
+from maylike.kernels.pool import Pool, pooled
+from maylike.kernels.ragged import Ragged, offsets_of, ranges, rows_of
 
 # The source of a candidate that no expert proposed.
 NOBODY = -1
 
-_POOL_SIGNALS = ("pool.chance", "pool.share", "pool.rank")
-_HISTORY_SIGNALS = ("events", "distinct", "latest_count", "sessions", "last_action", "idle_seconds")
+_OWN_SIGNALS = (
+    "pool.chance", "pool.share", "pool.rank", "history.events", "history.distinct",
+    "history.latest_count", "history.sessions", "history.last_action", "history.idle_seconds",
+)  # fmt: skip
 # Below this, the wait before a request says when it was sent and not what its user wants.
 _LEAST_IDLE = 1800
+# A chance below any that an expert gives.
+_FAINT = 1e-20
 _LEAST_CHANCE = np.float32(1e-6)
 
 
@@ -52,14 +57,13 @@ class Eligibility:
     spares: Int32s
 
     def filling(self, count: int) -> Ragged:
-        """Enough spares that `count` of them pass, each with a chance below any expert's."""
+        """Enough spares that `count` of them pass."""
         wanted = np.minimum(count + self.barred.lengths, len(self.spares))
         _, places = ranges(np.zeros_like(wanted), wanted)
-        return Ragged.of(wanted, self.spares[places], 1e-20 / (1 + places))
+        return Ragged.of(wanted, self.spares[places], _FAINT / (1 + places))
 
     def passes(self, lists: Ragged) -> Bools:
-        known = lists.keys < len(self.allowed)
-        passes: Bools = known & self.allowed.take(lists.keys, mode="clip")
+        passes = (lists.keys < len(self.allowed)) & self.allowed.take(lists.keys, mode="clip")
         if len(self.barred.keys):
             passes &= self.barred.find(lists) < 0
         return passes
@@ -80,72 +84,78 @@ class Panel:
     @staticmethod
     def untried(experts: tuple[Expert, ...]) -> "Panel":
         own = [f"{expert.name}.{signal}" for expert in experts for signal in expert.signals]
-        columns = (*_POOL_SIGNALS, *(f"history.{signal}" for signal in _HISTORY_SIGNALS), *own)
-        return Panel(experts, np.ones((len(experts), 2), np.float32), columns)
+        return Panel(experts, np.ones((len(experts), 2), np.float32), (*_OWN_SIGNALS, *own))
 
     def propose(self, queries: Queries) -> list[Proposals]:
-        return [expert.propose(queries) for expert in self.experts]
+        return [queries.once(expert.propose) for expert in self.experts]
 
     def gather(self, queries: Queries, eligibility: Eligibility, limit: int) -> Candidates:
         """The `limit` likeliest eligible demands for each request."""
         proposals = self.propose(queries)
-        pool, sources = self._pool(proposals, eligibility.filling(limit))
-        chances = np.where(eligibility.passes(pool), pool.values[:, 0], np.nan)
-        offsets, entries = pool.best(chances, limit)
-        return self._describe(queries, proposals, pool.pick(offsets, entries), sources[entries])
+        pool = self._pool(proposals, eligibility.filling(limit))
+        chances = np.where(eligibility.passes(pool.lists), pool.lists.values[:, 0], np.nan)
+        return self._describe(queries, proposals, pool, *pool.lists.best(chances, limit))
 
     def judge(self, queries: Queries, given: Ragged) -> Candidates:
-        """Signals for the caller's own lists, in the caller's order."""
-        proposals = self.propose(queries)
-        pool, sources = self._pool(proposals, given.with_values(1e-20 / (1 + given.ranks)))
-        entries = pool.find(given)
-        return self._describe(
-            queries, proposals, pool.pick(given.offsets, entries), sources[entries]
-        )
+        """Signals for the caller's own lists, in the caller's order.
 
-    def _pool(self, proposals: list[Proposals], extras: Ragged) -> tuple[Ragged, Int32s]:
-        """Each demand's summed chance, and the expert who gave it the most."""
-        chances = [
-            lists.with_values(scale * lists.values[:, 0] ** power)
-            for (lists, _), (scale, power) in zip(proposals, self.trust, strict=True)
-        ]
-        # Request q draws on list q of every part of the stack.
-        parts, count = len(chances) + 1, extras.size
-        lists = (np.arange(count)[:, None] + np.arange(parts) * count).ravel()
-        seeds = Ragged.of(np.full(count, parts), lists, np.ones(len(lists)))
-        reached = spread(seeds, Ragged.stack([*chances, extras]))
-        return reached.lists, reached.seed
+        `pool.rank` is then the place in that list.
+        """
+        proposals = self.propose(queries)
+        pool = self._pool(proposals, given.with_values(_FAINT / (1 + given.ranks)))
+        return self._describe(queries, proposals, pool, given.offsets, pool.lists.find(given))
+
+    def _pool(self, proposals: list[Proposals], extras: Ragged) -> Pool:
+        return pooled([*(each.lists for each in proposals), extras], self._trust_with_extras)
+
+    @cached_property
+    def _trust_with_extras(self) -> Floats:
+        return np.append(self.trust, np.ones((1, 2), np.float32), axis=0)
 
     def _describe(
-        self, queries: Queries, proposals: list[Proposals], pool: Ragged, seeds: Array
+        self,
+        queries: Queries,
+        proposals: list[Proposals],
+        pool: Pool,
+        offsets: Int64s,
+        kept: Int64s,
     ) -> Candidates:
-        sources = seeds % (len(self.experts) + 1)
-        sources[sources == len(self.experts)] = NOBODY
-        causes = np.zeros(len(sources), np.int32)
-        _, by_chance = pool.best(pool.values[:, 0], len(sources))
-        ranks = np.empty((len(sources), 1), np.float32)
-        ranks[by_chance, 0] = pool.ranks
-        history = _history_signals(queries).repeat(pool.lengths, axis=0)
-        blocks = [pool.values, pool.normalised().values, ranks, history]
-        for index, (expert, proposed) in enumerate(zip(self.experts, proposals, strict=True)):
-            entries = proposed.lists.find(pool)
-            blocks.append(expert.score(queries, pool, rows_of(proposed.lists.values, entries)))
-            credited = sources == index
-            causes[credited] = proposed.causes[entries[credited]]
+        lists, sources, origins = (
+            pool.lists.pick(offsets, kept),
+            pool.sources[kept],
+            pool.origins(kept),
+        )
+        idle = np.maximum(queries.idle_seconds, _LEAST_IDLE)
+        blocks = [_own_signals(lists, queries.seen, idle)]
+        for expert, (proposed, _), entries in zip(self.experts, proposals, origins, strict=False):
+            blocks.append(expert.score(queries, lists, rows_of(proposed.values, entries)))
         signals = np.concatenate(blocks, axis=1, dtype=np.float32)
-        return Candidates(pool.with_values(signals), self.columns, sources, causes)
+
+        causes = np.concatenate([*(each.causes for each in proposals), [0]], dtype=np.int32)
+        offers = offsets_of(pool.part_sizes)[sources] + origins[sources, np.arange(len(kept))]
+        sources[sources == len(self.experts)] = NOBODY
+        causes = causes.take(offers, mode="clip")
+        return Candidates(Ragged(offsets, lists.keys, signals), self.columns, sources, causes)
 
 
-def _history_signals(queries: Queries) -> Floats:
-    seen, past = queries.seen, queries.histories
-    signals = np.full((len(queries), len(_HISTORY_SIGNALS)), np.nan, np.float32)
-    signals[:, 0] = seen.totals()[:, COUNT]
-    signals[:, 1] = seen.lengths
-    some = seen.lengths > 0
-    signals[some, 2] = seen.values[seen.offsets[:-1][some], COUNT]
-    signals[some, 3] = seen.values[seen.offsets[1:][some] - 1, SESSIONS_AGO]
-    last = past.offsets[1:][some] - 1
-    signals[some, 4] = past.actions[last]
-    idle = (queries.times[some] - past.times[last]) / SECOND if past.has_times else 0
-    signals[some, 5] = np.maximum(idle, _LEAST_IDLE)
+@kernel
+def _own_signals(pool: Ragged, seen: Ragged, idle: Floats) -> Floats:
+    """The signals that belong to no expert, in the order of their names."""
+    signals = np.empty((len(pool.keys), len(_OWN_SIGNALS)), np.float32)
+    for query in range(len(idle)):
+        first, stop = pool.offsets[query], pool.offsets[query + 1]
+        latest, oldest = seen.offsets[query], seen.offsets[query + 1] - 1
+        total = events = 0.0
+        for entry in range(first, stop):
+            total += pool.values[entry, 0]
+        for entry in range(latest, oldest + 1):
+            events += seen.values[entry, COUNT]
+        for entry in range(first, stop):
+            row, chance = signals[entry], pool.values[entry, 0]
+            row[0], row[1], row[2] = chance, chance / max(total, 1e-30), entry - first
+            row[3], row[4] = events, oldest + 1 - latest
+            row[5] = seen.values[latest, COUNT] if events else np.nan
+            row[6] = seen.values[oldest, SESSIONS_AGO] if events else np.nan
+            row[7] = seen.values[latest, LAST_ACTION] if events else np.nan
+            row[8] = idle[query]
     return signals

@@ -78,13 +78,11 @@ class Model:
             given = Ragged.of(np.array([len(keys)]), catalogue.demands.encode_few(keys, strangers))
             cards = self.recommender.rerank(queries, given, k)
         new_ids = {index: key[1:] for key, index in strangers.items()}
-        results = []
-        rows = cards.lists.keys.tolist(), cards.lists.values[:, 0].tolist(), cards.reasons.tolist()
-        for demand, score, reason in zip(*rows, strict=True):
-            item = new_ids.get(demand) or catalogue.demands.ids[demand]
-            title = new_ids.get(demand) or catalogue.titles[demand]
-            results.append(Recommendation(item, score, self.recommender.explain(reason), title))
-        return results
+        demands, scores = cards.lists.keys.tolist(), cards.lists.values[:, 0].tolist()
+        items = [new_ids.get(demand) or catalogue.ids[demand] for demand in demands]
+        titles = [new_ids.get(demand) or catalogue.titles[demand] for demand in demands]
+        reasons = map(self.recommender.explain, cards.reasons.tolist())
+        return list(map(Recommendation, items, scores, reasons, titles))
 
     def recommend_batch(
         self,

@@ -69,7 +69,8 @@ class Recommender:
         if not self.repeats:
             barring |= past.weights > 0
         events = (barring & (past.demands >= 0)).nonzero()[0]
-        barred = Ragged.of(np.diff(events.searchsorted(past.offsets)), past.demands[events])
+        no_values = np.empty((len(events), 0), np.float32)
+        barred = Ragged(events.searchsorted(past.offsets), past.demands[events], no_values)
         return Eligibility(self.catalogue.recommendable, barred, self._spares)
 
     def explain(self, reason: int) -> str:
@@ -84,9 +85,10 @@ class Recommender:
         cards = Ragged(offsets, candidates.lists.keys[entries], scores[entries, None])
         sources, causes = candidates.sources[entries], candidates.causes[entries]
 
-        seen = queries.seen
-        known = seen.where(seen.keys < len(self.catalogue)).lengths > 0
-        if not known.all():
+        # Most histories end on a known demand, which settles it.
+        if (queries.latest.view(np.uint32) >= len(self.catalogue)).any():
+            seen = queries.seen
+            known = seen.where(seen.keys < len(self.catalogue)).lengths > 0
             excuses = np.where(seen.lengths > 0, UNKNOWN_HISTORY, NO_HISTORY)[cards.owners]
             impersonal = np.isin(sources, self._impersonal_sources) & ~known[cards.owners]
             sources, causes = np.where(impersonal, excuses, sources), causes * ~impersonal

@@ -61,11 +61,15 @@ class Catalogue:
         return self.is_item & self.table["available"].fill_null(True).to_numpy()
 
     @cached_property
-    def titles(self) -> pl.Series:
+    def ids(self) -> list[str]:
+        return self.table["item"].to_list()
+
+    @cached_property
+    def titles(self) -> list[str]:
         """A name to show for each demand: its title, or else its id."""
         if "title" not in self.table.columns:
-            return self.table["item"]
-        return self.table["title"].fill_null(self.table["item"])
+            return self.ids
+        return self.table["title"].fill_null(self.table["item"]).to_list()
 
     @cached_property
     def log_prices(self) -> Floats:
@@ -84,7 +88,7 @@ class Catalogue:
 
     def mention(self, demand: int) -> str:
         """The demand as a reason names it."""
-        title: str = self.titles[demand]
+        title = self.titles[demand]
         return title if self.is_item[demand] else f"searching for “{title}”"
 
     def _numbers(self, column: str) -> Floats:

@@ -106,7 +106,9 @@ class Encoder:
         actions = [record.action for record in records]
         times = np.array([record.time or 0 for record in records], np.int64)
         numbers: dict[str | None, int] = {None: -1}
-        sessions = np.array([numbers.setdefault(each.session, len(numbers)) for each in records])
+        sessions = np.array(
+            [numbers.setdefault(each.session, len(numbers)) for each in records], np.int64
+        )
         shown = [demand_key(DemandType.ITEM, item) for each in records for item in each.shown]
         return Histories(
             offsets=offsets,
@@ -128,7 +130,7 @@ class Encoder:
 
     @property
     def idle_seconds(self) -> float:
-        return 60 * self.settings.session_minutes
+        return 60.0 * self.settings.session_minutes
 
     @cached_property
     def _codes(self) -> dict[str, int]:

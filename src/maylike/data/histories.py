@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s, Uint64s
+from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged, ranges
 
 SECOND = 1_000_000
@@ -124,14 +125,19 @@ class Histories:
         return replace(self, offsets=offsets, users=users, **picked)
 
 
-def session_openings(offsets: Int64s, times: Int64s, sessions: Array, idle: float) -> Bools:
+@kernel
+def session_openings(offsets: Int64s, times: Int64s, sessions: Int64s, idle: float) -> Bools:
     """A session opens with a history, at a new session id, or with no id after `idle` seconds.
 
     `sessions` numbers the ids, and is negative for none.
     """
-    opens = np.ones(len(times) + 1, np.bool_)
-    lapsed = times[1:] - times[:-1] > idle * SECOND
-    both_named = (sessions[1:] >= 0) & (sessions[:-1] >= 0)
-    opens[1:-1] = np.where(both_named, sessions[1:] != sessions[:-1], lapsed)
-    opens[offsets] = True
-    return opens[:-1]
+    opens = np.empty(len(times), np.bool_)
+    for history in range(len(offsets) - 1):
+        for event in range(offsets[history], offsets[history + 1]):
+            if event == offsets[history]:
+                opens[event] = True
+            elif sessions[event] >= 0 and sessions[event - 1] >= 0:
+                opens[event] = sessions[event] != sessions[event - 1]
+            else:
+                opens[event] = times[event] - times[event - 1] > idle * SECOND
+    return opens

@@ -1,8 +1,9 @@
 """A batch of requests. Serving is a batch of one; training replays batches of thousands."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from maylike.data.demands import NO_DEMAND
 from maylike.data.histories import SECOND, Histories
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
-from maylike.kernels.ragged import Ragged, ranges
+from maylike.kernels.ragged import Ragged
 from maylike.kernels.slots import locate, longest, new_table
+
+Result = TypeVar("Result")
 
 # A request reads this many of its user's latest events, so that a bot's stays cheap.
 HISTORY_LIMIT = 10_000
@@ -48,13 +51,29 @@ class Queries:
     def __len__(self) -> int:
         return len(self.times)
 
+    def once(self, work: Callable[["Queries"], Result]) -> Result:
+        """The result of an expert's method, worked out once however many others build on it."""
+        if work not in self._results:
+            self._results[work] = work(self)
+        return self._results[work]
+
+    @cached_property
+    def _results(self) -> dict[object, Any]:
+        return {}
+
+    @cached_property
+    def idle_seconds(self) -> Floats:
+        """The wait between each history's last event and its request, or NaN."""
+        past = self.histories
+        if not (past.has_times and len(past.times)):
+            return np.full(len(self), np.nan, np.float32)
+        waits = (self.times - past.times[past.offsets[1:] - 1]) / SECOND
+        return np.where(past.lengths > 0, waits, np.nan).astype(np.float32)
+
     @cached_property
     def latest(self) -> Int32s:
         """The demand that each history last showed interest in, or `NO_DEMAND`."""
-        seen = self.seen
-        return np.where(
-            seen.lengths > 0, np.append(seen.keys, 0)[seen.offsets[:-1]], NO_DEMAND
-        ).astype(np.int32)
+        return _first_keys(self.seen)
 
     @cached_property
     def seen(self) -> Ragged:
@@ -78,14 +97,31 @@ class Queries:
     @cached_property
     def seeds(self) -> Ragged:
         """The latest of those, from which the experts start."""
-        starts = self.seen.offsets[:-1]
-        ends = np.minimum(self.seen.offsets[1:], starts + SEED_LIMIT)
-        latest = self.seen.pick(*ranges(starts, ends))
-        weights = np.empty((len(latest.keys), 3), np.float32)
-        weights[:, RECENT] = latest.values[:, HEAT]
-        weights[:, LATEST] = latest.values[:, STEPS_AGO] == 0
-        weights[:, EVEN] = 1
-        return latest.with_values(weights).normalised()
+        return Ragged(*_seeds(self.seen)).normalised()
+
+
+@kernel
+def _first_keys(lists: Ragged) -> Int32s:
+    firsts = np.empty(len(lists.offsets) - 1, np.int32)
+    for index in range(len(firsts)):
+        start = lists.offsets[index]
+        firsts[index] = lists.keys[start] if start < lists.offsets[index + 1] else NO_DEMAND
+    return firsts
+
+
+@kernel
+def _seeds(seen: Ragged) -> tuple[Int64s, Int32s, Floats]:
+    offsets, keys = np.empty_like(seen.offsets), np.empty_like(seen.keys)
+    weights = np.empty((len(keys), 3), np.float32)
+    offsets[0] = end = 0
+    for history in range(len(offsets) - 1):
+        first = seen.offsets[history]
+        for entry in range(first, min(seen.offsets[history + 1], first + SEED_LIMIT)):
+            keys[end], weights[end, RECENT] = seen.keys[entry], seen.values[entry, HEAT]
+            weights[end, LATEST], weights[end, EVEN] = entry == first, 1
+            end += 1
+        offsets[history + 1] = end
+    return offsets, keys[:end], weights[:end]
 
 
 @kernel

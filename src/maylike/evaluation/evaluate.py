@@ -129,7 +129,7 @@ def _answers(recommender: Recommender, queries: Queries, k: int) -> dict[str, Ra
     answers = {MODEL: candidates.lists.with_values(recommender.score(candidates))}
     eligibility = recommender.eligibility(queries)
     for expert in recommender.panel.experts:
-        lists = expert.propose(queries).lists
+        lists = queries.once(expert.propose).lists
         answers[expert.name] = lists.where(eligibility.passes(lists))
     # Unlike its expert's short list, this fills the card whatever is barred.
     popular = eligibility.filling(k)

@@ -98,7 +98,7 @@ class SecondHop(Expert):
         return tuple(_SECOND_HOP)
 
     def propose(self, queries: Queries) -> Proposals:
-        first = self.covisits.propose(queries)
+        first = queries.once(self.covisits.propose)
         offsets, entries = first.lists.best(first.lists.values[:, 0], RELAYS)
         relays = first.lists.pick(offsets, entries)
         reached = spread(relays, self.covisits.neighbours, _SECOND_PRODUCTS)

@@ -104,8 +104,7 @@ class Ragged(NamedTuple):
 
     def normalised(self) -> "Ragged":
         """Values as shares of their list's total."""
-        totals = np.maximum(self.totals(), np.float32(1e-30))
-        return self.with_values(self.values / totals.repeat(self.lengths, axis=0))
+        return Ragged(self.offsets, self.keys, _shares(self))
 
     def transposed(self, key_count: int) -> "Ragged":
         """For each key, the lists that hold it, in order."""
@@ -121,9 +120,7 @@ def offsets_of(lengths: Array) -> Int64s:
 
 def ranges(starts: Array, ends: Array) -> tuple[Int64s, Int64s]:
     """The numbers of each half-open range in one array, after the offsets that divide it."""
-    lengths = ends - starts
-    offsets = offsets_of(lengths)
-    return offsets, np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
+    return _ranges(np.ascontiguousarray(starts, np.int64), np.ascontiguousarray(ends, np.int64))
 
 
 def group(keys: Int32s, key_count: int) -> tuple[Int64s, Int64s]:
@@ -134,7 +131,7 @@ def group(keys: Int32s, key_count: int) -> tuple[Int64s, Int64s]:
 
 def rows_of(table: Floats, rows: Array) -> Floats:
     """Rows of a matrix, and NaN for a row that it lacks, such as -1 from `find`."""
-    return _rows_of(table, rows.astype(np.int64, copy=False))
+    return _rows_of(np.ascontiguousarray(table, np.float32), np.ascontiguousarray(rows, np.int64))
 
 
 @kernel
@@ -156,6 +153,30 @@ def _totals(lists: Ragged) -> Floats:
                 total += lists.values[entry, column]
             totals[index, column] = total
     return totals
+
+
+@kernel
+def _shares(lists: Ragged) -> Floats:
+    totals, shares = _totals(lists), np.empty_like(lists.values)
+    for index in range(len(totals)):
+        for entry in range(lists.offsets[index], lists.offsets[index + 1]):
+            for column in range(shares.shape[1]):
+                total = max(totals[index, column], np.float32(1e-30))
+                shares[entry, column] = lists.values[entry, column] / total
+    return shares
+
+
+@kernel
+def _ranges(starts: Int64s, ends: Int64s) -> tuple[Int64s, Int64s]:
+    offsets = np.empty(len(starts) + 1, np.int64)
+    offsets[0] = 0
+    for index in range(len(starts)):
+        offsets[index + 1] = offsets[index] + max(ends[index] - starts[index], 0)
+    numbers = np.empty(offsets[-1], np.int64)
+    for index in range(len(starts)):
+        for place in range(ends[index] - starts[index]):
+            numbers[offsets[index] + place] = starts[index] + place
+    return offsets, numbers
 
 
 @kernel

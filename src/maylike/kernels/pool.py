@@ -1,0 +1,90 @@
+"""Merges several experts' lists into one for each request, and remembers what came from where."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from maylike.kernels.arrays import Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.slots import locate, new_table
+
+
+class Pool(NamedTuple):
+    """Each key's summed chance, and the part that gave it the most.
+
+    `offered` numbers the entries of all the parts in a row, and gives each one's place in `lists`.
+    """
+
+    lists: Ragged
+    sources: Int32s
+    offered: Int32s
+    part_sizes: Int64s
+
+    def origins(self, kept: Int64s) -> Int64s:
+        """For each part (row) and kept entry (column), the part's entry with that key, or -1."""
+        return _origins(self.offered, self.part_sizes, kept, len(self.sources))[:, :-1]
+
+
+def pooled(parts: Sequence[Ragged], trust: Floats) -> Pool:
+    """An entry's chance is `scale × value ** power`, from its part's row of `trust`."""
+    offsets = np.array([part.offsets for part in parts])
+    keys = np.concatenate([part.keys for part in parts], dtype=np.int32)
+    values = np.concatenate([part.values[:, 0] for part in parts], dtype=np.float32)
+    sizes = offsets[:, -1].copy()
+    # NumPy's logarithm and exponential are vectorised, and Numba's are not.
+    scales, powers = trust.T.repeat(sizes, axis=1)
+    chances = scales * np.exp(powers * np.log(np.maximum(values, np.float32(1e-30))))
+    bounds, merged, sums, sources, offered = _merge(offsets, keys, chances)
+    return Pool(Ragged(bounds, merged, sums), sources, offered, sizes)
+
+
+@kernel
+def _merge(
+    part_offsets: Int64s, part_keys: Int32s, chances: Floats
+) -> tuple[Int64s, Int32s, Floats, Int32s, Int32s]:
+    parts, count = part_offsets.shape[0], part_offsets.shape[1] - 1
+    widest = 0
+    for index in range(count):
+        width = 0
+        for part in range(parts):
+            width += part_offsets[part, index + 1] - part_offsets[part, index]
+        widest = max(widest, width)
+    table, strongest = new_table(widest), np.empty(widest, np.float32)
+    offsets, sums = np.empty(count + 1, np.int64), np.empty((len(chances), 1), np.float32)
+    keys, sources = np.empty_like(part_keys), np.empty_like(part_keys)
+    places = np.empty_like(part_keys)
+    offsets[0] = end = 0
+    for index in range(count):
+        start, base = end, 0
+        for part in range(parts):
+            for offer in range(part_offsets[part, index], part_offsets[part, index + 1]):
+                key, chance = part_keys[base + offer], chances[base + offer]
+                slot = locate(table, keys, start, key)
+                if table[slot] < start:
+                    table[slot], keys[end], sums[end, 0], strongest[end - start] = end, key, 0, -1
+                    sources[end] = part
+                    end += 1
+                places[base + offer] = entry = table[slot]
+                sums[entry, 0] += chance
+                if chance > strongest[entry - start]:
+                    strongest[entry - start], sources[entry] = chance, part
+            base += part_offsets[part, count]
+        offsets[index + 1] = end
+    return offsets, keys[:end], sums[:end], sources[:end], places
+
+
+@kernel
+def _origins(places: Int32s, part_sizes: Int64s, kept: Int64s, pool_size: int) -> Int64s:
+    # Entries that were cut all write to one spare column, so the loop has no branch.
+    columns = np.full(pool_size, len(kept), np.int32)
+    for column in range(len(kept)):
+        columns[kept[column]] = column
+    origins = np.full((len(part_sizes), len(kept) + 1), -1, np.int64)
+    base = 0
+    for part in range(len(part_sizes)):
+        for offer in range(part_sizes[part]):
+            origins[part, columns[places[base + offer]]] = offer
+        base += part_sizes[part]
+    return origins
