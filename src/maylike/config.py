@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
@@ -20,8 +21,8 @@ class EmbeddingSettings(Struct, frozen=True):
     negatives: Annotated[int, Meta(ge=1, le=100)] = 5
     # Negatives are drawn in proportion to an item's count to this power.
     exponent: Annotated[float, Meta(ge=-1, le=1)] = 0.5
-    epochs: Annotated[int, Meta(ge=1, le=1000)] = 10
-    learning_rate: Annotated[float, Meta(gt=0, le=10)] = 0.4
+    epochs: Annotated[int, Meta(ge=1, le=1000)] = 20
+    learning_rate: Annotated[float, Meta(gt=0, le=10)] = 0.2
     l2: Annotated[float, Meta(ge=0, le=1)] = 0.03
 
 
@@ -73,8 +74,12 @@ def read_config(source: ConfigSource = None, **overrides: Any) -> Config:
 
 
 def _plain(settings: Any) -> dict[str, Any]:
-    # NumPy numbers are the one foreign type that callers pass.
-    return dict(msgspec.to_builtins(settings, enc_hook=lambda number: number.item()))
+    def builtin(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        raise ConfigError(f"config: cannot use {value!r} as a setting.")
+
+    return dict(msgspec.to_builtins(settings, enc_hook=builtin))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

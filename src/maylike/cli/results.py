@@ -10,6 +10,7 @@ import polars as pl
 
 from maylike.cli import display
 from maylike.errors import InputError
+from maylike.reading.files import expand
 
 # A terminal shows at most this many rows.
 SHOWN_ROWS = 200
@@ -29,9 +30,8 @@ def check_result_file(path: Path | None, inputs: Iterable[str | None]) -> None:
         return
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
-    if path.exists() and any(
-        name and Path(name).exists() and path.samefile(name) for name in inputs
-    ):
+    given = (file for name in inputs if name for file in expand(Path(name)))
+    if path.is_file() and any(map(path.samefile, given)):
         raise InputError(f"{path} is one of the inputs. Give --out another name.")
 
 

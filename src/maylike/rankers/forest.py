@@ -19,6 +19,8 @@ from maylike.rankers.ranker import Ranker
 MAX_LEAVES = 32
 _BLOCK = 32
 _ALL_LEAVES = 2**MAX_LEAVES - 1
+# LightGBM takes any value up to this size for zero.
+_READ_AS_ZERO = np.float32(1e-35)
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -81,7 +83,7 @@ class Forest(Ranker):
 def _rounded_down(thresholds: Doubles) -> Floats:
     """The float32 that every float32 compares with as it does with the double."""
     nearest = np.clip(thresholds, -_LARGEST, _LARGEST).astype(np.float32)
-    too_high = nearest > np.maximum(thresholds, -_LARGEST)
+    too_high = (nearest > np.maximum(thresholds, -_LARGEST)) | (nearest == -_READ_AS_ZERO)
     nearest[too_high] = np.nextafter(nearest[too_high], np.float32(-np.inf))
     return nearest
 

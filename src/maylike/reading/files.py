@@ -45,7 +45,7 @@ def read_sheets(source: Source, layout: Layout, settings: DataSettings) -> list[
         if not isinstance(part, str | os.PathLike):
             sheets.append(sheet_of(part, layout.noun + (f" {number}" if len(parts) > 1 else "")))
             continue
-        for path in _expand(Path(part)):
+        for path in expand(Path(part)):
             # Overlapping globs must not double a day's events.
             if path.resolve() not in seen:
                 seen.add(path.resolve())
@@ -53,7 +53,8 @@ def read_sheets(source: Source, layout: Layout, settings: DataSettings) -> list[
     return sheets
 
 
-def _expand(pattern: Path) -> list[Path]:
+def expand(pattern: Path) -> list[Path]:
+    """The file of that name, or else the files that match it."""
     pattern = pattern.expanduser()
     # Unlike Path's methods, these take a name that is too long for a file as no such file.
     if os.path.isdir(pattern):  # noqa: PTH112

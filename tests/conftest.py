@@ -1,0 +1,25 @@
+import pytest
+from hypothesis import settings
+from logs import ring
+
+import maylike
+from maylike.simulate import travel
+
+# The first example of a test may compile a kernel.
+settings.register_profile("quick", deadline=None, derandomize=True, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def small_market():
+    return travel(15_000, seed=3)
+
+
+@pytest.fixture(scope="session")
+def travel_model(small_market):
+    return maylike.train(small_market.events, small_market.items, ranker={"trees": 30})
+
+
+@pytest.fixture(scope="session")
+def ring_model():
+    return maylike.train(ring(), ranker={"trees": 30})

@@ -1,0 +1,132 @@
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pytest
+from logs import DAY, START, Studied, items_of, noise, ring, walks
+
+import maylike
+from maylike.experts import Expert, Proposals
+from maylike.kernels.ragged import Ragged
+from maylike.training.replay import Replay, later_events
+from maylike.training.trust import fit_trust
+
+QUICK = {"threads": 1, "ranker": {"trees": 5}}
+
+
+def files_of(model, folder):
+    model.save(folder)
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def test_it_learns_what_comes_next(ring_model):
+    assert ring_model.summary.ranker.startswith("LambdaMART")
+    for start in range(0, 55, 5):
+        card = ring_model.recommend([f"i{start}", f"i{start + 1}"], k=2)
+        assert items_of(card) == [f"i{start + 2}", f"i{start + 3}"]
+
+
+def test_whether_seen_items_come_back_is_learned(ring_model):
+    assert "i1" not in items_of(ring_model.recommend(["i1", "i2"], k=60))
+    log = noise(length=2)
+    twice = pl.concat([log, log.with_columns(pl.col("time") + 100)])
+    assert items_of(maylike.train(twice, **QUICK).recommend(["i1", "i2"], k=1)) == ["i1"]
+    assert "i1" not in items_of(maylike.train(twice, repeats=False, **QUICK).recommend(["i1"], 200))
+
+
+@pytest.mark.parametrize(
+    "log",
+    [walks("a"), walks(*["a b c d"] * 5), walks(*["a", "a", "a", "b", "b", "c"]), ring(users=4)],
+    ids=["one row", "twenty rows", "no repeat visitor", "twenty timed rows"],
+)
+def test_a_tiny_log_gives_a_simpler_model_that_says_so(log, tmp_path):
+    maylike.train(log).save(tmp_path / "model")
+    model = maylike.load(tmp_path / "model")
+    assert set(items_of(model.recommend([], k=100))) == set(log["item"])
+    assert "simpler model" in str(model.summary)
+    assert "ranker" in model.summary.left_out
+
+
+def test_a_large_log_with_no_repeat_visitor_recommends_the_popular():
+    items = np.random.default_rng(0).geometric(0.3, 5000)
+    model = maylike.train(pl.DataFrame({"user": range(5000), "item": items}), **QUICK)
+    assert items_of(model.recommend([], k=2)) == ["1", "2"]
+    assert model.summary.left_out["covisits"] == "no user has two different items"
+
+
+def test_the_same_input_seed_and_one_thread_give_the_same_bytes(small_market, tmp_path):
+    def trained(name, seed):
+        model = maylike.train(small_market.events[:5000], small_market.items, seed=seed, **QUICK)
+        return files_of(model, tmp_path / name)
+
+    assert trained("first", 1) == trained("second", 1) != trained("other", 2)
+
+
+def test_files_in_either_order_give_the_same_model(tmp_path):
+    log, days = ring(users=600), [tmp_path / "day-1.csv", tmp_path / "day-2.csv"]
+    log[:1502].write_csv(days[0])
+    log[1502:].write_csv(days[1])
+    forward, backward = maylike.train(days, **QUICK), maylike.train(days[::-1], **QUICK)
+    assert files_of(forward, tmp_path / "forward") == files_of(backward, tmp_path / "backward")
+
+
+def test_a_diverged_embedding_is_refused():
+    with pytest.raises(maylike.ModelError, match="diverged"):
+        maylike.train(noise(), embedding={"learning_rate": 10, "l2": 1, "epochs": 30}, threads=1)
+
+
+def test_one_cut_in_time_divides_every_user():
+    rows = [{"user": n % 7, "item": n, "time": START + (n * 37 % 100) * DAY} for n in range(100)]
+    log = Studied(rows).log
+    later = later_events(log, 0.2, np.random.default_rng(0))
+    assert later.sum() == 20
+    assert log.times[~later].max() < log.times[later].min()
+
+
+def test_without_times_each_users_later_events_are_their_last():
+    log = Studied(ring().drop("time")).log
+    later = later_events(log, 0.1, np.random.default_rng(0)).reshape(-1, 5)
+    assert later.mean() == pytest.approx(0.1, abs=0.005)
+    assert (np.diff(later.astype(int), axis=1) >= 0).all()
+    assert set(later.sum(axis=1)) == {0, 1, 5}
+
+
+def test_a_replayed_request_sees_only_what_came_before_its_answer():
+    study = Studied(walks("a b c", "d e"))
+    replay = Replay(study.log, np.array([2, 3]))
+    past = replay.queries().histories
+    assert past.lengths.tolist() == [2, 0]
+    assert [study.catalogue.ids[each] for each in (*past.demands, *replay.targets)] == [*"abcd"]
+
+
+def test_trust_recovers_a_known_hit_rate():
+    random = np.random.default_rng(0)
+    confidences = random.random(200_000).astype(np.float32)
+    scale, power = fit_trust(confidences, random.random(200_000) < 0.2 * confidences**1.8)
+    assert (scale, power) == pytest.approx((0.2, 1.8), rel=0.08)
+
+
+@dataclass(frozen=True)
+class Sponsored(Expert):
+    name = "sponsored"
+
+    demand: int
+
+    @classmethod
+    def fit(cls, lessons):
+        return cls(lessons.catalogue.ids.index("ad"))
+
+    def propose(self, queries):
+        ones = np.ones(len(queries), np.int32)
+        return Proposals(Ragged.of(ones, self.demand * ones, 9 * ones), ones)
+
+    def explain(self, cause, catalogue):
+        return "Sponsored"
+
+
+def test_a_user_adds_an_expert_with_one_class(tmp_path):
+    maylike.train(walks("a b"), [{"item": "ad"}], experts=[Sponsored]).save(tmp_path / "model")
+    first = maylike.load(tmp_path / "model", experts=[Sponsored]).recommend(["a"])[0]
+    assert (first.item, first.reason) == ("ad", "Sponsored")
+    with pytest.raises(maylike.ModelError, match=r'"sponsored".*experts=\['):
+        maylike.load(tmp_path / "model")
