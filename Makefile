@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test install format pins
+.PHONY: demo test install format pins benchmark
 
 demo: install
 	$(BIN)/maylike demo
@@ -21,6 +21,15 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	touch $@
+
+K ?= 20
+benchmark: install .venv-peers/installed
+	$(BIN)/python benchmarks/recommending.py $(TASK) -k $(K)
+
+.venv-peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
 format: install

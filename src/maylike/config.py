@@ -42,6 +42,8 @@ class Config(Struct, frozen=True):
     threads: Annotated[int, Meta(ge=0, le=1024)] = 0
     # Whether items in the history may be recommended. Unset, the log decides.
     repeats: bool | None = None
+    # The names of experts to do without.
+    leave_out: tuple[str, ...] = ()
     data: DataSettings = DataSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     ranker: RankerSettings = RankerSettings()

@@ -70,6 +70,20 @@ def test_files_in_either_order_give_the_same_model(tmp_path):
     assert files_of(forward, tmp_path / "forward") == files_of(backward, tmp_path / "backward")
 
 
+def test_experts_can_be_left_out_by_name():
+    model = maylike.train(ring(), leave_out=["embedding", "covisits"], **QUICK)
+    assert model.summary.left_out["embedding"] == "the config leaves it out"
+    assert model.summary.experts == (
+        "revisits",
+        "transitions",
+        "second_hop",
+        "sessions",
+        "popularity",
+    )
+    with pytest.raises(maylike.ConfigError, match='Did you mean "embedding"'):
+        maylike.train(ring(), leave_out=["embeddings"])
+
+
 def test_a_diverged_embedding_is_refused():
     with pytest.raises(maylike.ModelError, match="diverged"):
         maylike.train(noise(), embedding={"learning_rate": 10, "l2": 1, "epochs": 30}, threads=1)

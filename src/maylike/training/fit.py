@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from maylike.candidates import Panel
-from maylike.errors import ConfigError
+from maylike.errors import ConfigError, suggestion
 from maylike.experts import Expert, Lessons, NothingToLearn
 from maylike.experts.revisits import is_revisit
 from maylike.progress import Progress, Report, part_of, silent
@@ -48,10 +48,8 @@ class Rehearsal:
 
 
 def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> Fitted:
-    names = [kind.name for kind in kinds]
-    if len(set(names)) < len(names):
-        raise ConfigError(f"Each expert needs a name of its own, but they are: {', '.join(names)}.")
     config, interests = lessons.config, lessons.log.interests
+    _check_names([kind.name for kind in kinds], config.leave_out)
     about_items = lessons.catalogue.is_item[interests.demands]
     revisit_share = float(is_revisit(interests)[about_items].mean())
     repeats = revisit_share >= LEAST_REVISITS if config.repeats is None else config.repeats
@@ -70,7 +68,7 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
 
     count = sum(map(len, learning))
     if trust is None or count < LEAST_EXAMPLES:
-        cause = f"it needs {LEAST_EXAMPLES} replayed requests, and this log gives {count}"
+        cause = f"it needs {LEAST_EXAMPLES} replayed requests, and there are too few"
         return Fitted(whole, left_out | {"ranker": cause}, revisit_share, 0)
     settings = config.ranker
     learner = LambdaMART(
@@ -88,12 +86,23 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
     return Fitted(ranked, left_out, revisit_share, count)
 
 
+def _check_names(names: list[str], unwanted: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        raise ConfigError(f"Each expert needs a name of its own, but they are: {', '.join(names)}.")
+    for name in unwanted:
+        if name not in names:
+            raise ConfigError(f'leave_out: there is no expert "{name}". {suggestion(name, names)}')
+
+
 def _unranked(
     lessons: Lessons, kinds: Sequence[type[Expert]], repeats: bool, report: Report
 ) -> tuple[Recommender, dict[str, str]]:
     experts, left_out = [], {}
     for done, kind in enumerate(kinds):
         report(done / len(kinds))
+        if kind.name in lessons.config.leave_out:
+            left_out[kind.name] = "the config leaves it out"
+            continue
         try:
             experts.append(lessons.fitted(kind))
         except NothingToLearn as cause:

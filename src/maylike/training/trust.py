@@ -35,7 +35,7 @@ def tried(panel: Panel, replay: Replay, threads: int) -> Floats:
         # Revisits are easy hits, and to the credit of the expert who proposes nothing else.
         counted = unseen if unseen.any() else ~unseen
         trust.append(fit_trust(confidences[counted], hits[counted]))
-    return np.array(trust, np.float32)
+    return np.array(trust, np.float32).reshape(-1, 2)
 
 
 def fit_trust(confidences: Array, hits: Bools) -> tuple[float, float]:
