@@ -6,7 +6,7 @@ from typing import Any
 
 from contest import compete
 
-import maylike
+from maylike import train
 
 COUNTS_ONLY = {
     "leave_out": ["second_hop", "sessions", "embedding", "attributes"],
@@ -18,7 +18,7 @@ class Maylike:
     def __init__(self, task: Path, **settings: Any) -> None:
         items = task / "items.csv.gz"
         listed = items if items.exists() else None
-        self.model = maylike.train(task / "train.csv.gz", listed, **settings)
+        self.model = train(task / "train.csv.gz", listed, **settings)
 
     def answer_all(self, task: Path, k: int, out: Path) -> None:
         results = self.model.recommend_batch(task / "history.csv.gz", task / "requests.csv.gz", k)
