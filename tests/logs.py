@@ -43,7 +43,7 @@ class Studied:
 
     def __init__(self, events, items=None, **settings):
         self.config = read_config(threads=1, **settings)
-        self.dataset = Dataset.read(events, items, self.config.data, self.config.seed)
+        self.dataset = Dataset.read(events, items, self.config)
         self.log, self.catalogue = self.dataset.log, self.dataset.catalogue
         self.lessons = Lessons(self.log, self.catalogue, self.config)
 

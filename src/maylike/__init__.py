@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from maylike.config import Config
     from maylike.evaluation.evaluate import evaluate
     from maylike.model import Model, Recommendation, load
-    from maylike.training.train import check, train
+    from maylike.training.train import check, embed, train
+    from maylike.training.update import update
 
 __all__ = [
     "Config",
@@ -20,9 +21,11 @@ __all__ = [
     "ModelError",
     "Recommendation",
     "check",
+    "embed",
     "evaluate",
     "load",
     "train",
+    "update",
 ]
 
 # Imported on first use, so that `maylike --help` does not wait for Numba and Polars.
@@ -31,9 +34,11 @@ _HOMES = {
     "Model": "model",
     "Recommendation": "model",
     "check": "training.train",
+    "embed": "training.train",
     "evaluate": "evaluation.evaluate",
     "load": "model",
     "train": "training.train",
+    "update": "training.update",
 }
 
 

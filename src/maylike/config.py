@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -16,14 +16,44 @@ from maylike.reading.settings import DataSettings
 
 
 class EmbeddingSettings(Struct, frozen=True):
-    dim: Annotated[int, Meta(ge=2, le=512)] = 64
+    """docs/embeddings.md explains each. Zero switches a filter or a signal off."""
+
+    min_dwell: Annotated[float, Meta(ge=0, le=3600)] = 0
+    max_daily_clicks: Annotated[int, Meta(ge=0)] = 0
+    min_count: Annotated[int, Meta(ge=1)] = 1
     window: Annotated[int, Meta(ge=1, le=50)] = 3
+    shrink: bool = True
+    minutes: Annotated[float, Meta(ge=0, le=5_256_000)] = 0
+    weighted: bool = True
+    booking_weight: Annotated[float, Meta(ge=0, le=100)] = 5
+    skipped: Annotated[int, Meta(ge=0, le=100)] = 8
     negatives: Annotated[int, Meta(ge=1, le=100)] = 5
-    # Negatives are drawn in proportion to an item's count to this power.
-    exponent: Annotated[float, Meta(ge=-1, le=1)] = 0.5
-    epochs: Annotated[int, Meta(ge=1, le=1000)] = 20
-    learning_rate: Annotated[float, Meta(gt=0, le=10)] = 0.2
+    market_share: Annotated[float, Meta(ge=0, le=1)] = 0.4
+    exponent: Annotated[float, Meta(ge=-1, le=1)] | None = None
+    attributes: bool = True
+    dim: Annotated[int, Meta(ge=2, le=512)] = 64
+    epochs: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    learning_rate: Annotated[float, Meta(gt=0, le=10)] = 0.3
     l2: Annotated[float, Meta(ge=0, le=1)] = 0.03
+    add_outputs: bool = True
+    evidence: Annotated[float, Meta(ge=0, le=2)] = 0.7
+    device: Literal["cpu", "cuda"] = "cpu"
+
+
+# `preset` under [embedding] stands for one of these.
+PRESETS = {
+    "homestay": {
+        "min_dwell": 3, "max_daily_clicks": 200, "min_count": 10, "window": 2, "shrink": False,
+        "minutes": 30, "weighted": False, "booking_weight": 5, "skipped": 8, "market_share": 1,
+        "exponent": 0.75, "attributes": False, "dim": 64, "epochs": 100, "add_outputs": False,
+        "evidence": 0,
+    }
+}  # fmt: skip
+
+
+class UpdateSettings(Struct, frozen=True):
+    days: Annotated[float, Meta(gt=0, le=36_500)] = 60
+    epochs: Annotated[int, Meta(ge=1, le=1000)] | None = None
 
 
 class RankerSettings(Struct, frozen=True):
@@ -47,24 +77,24 @@ class Config(Struct, frozen=True):
     data: DataSettings = DataSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     ranker: RankerSettings = RankerSettings()
+    update: UpdateSettings = UpdateSettings()
 
     def lasting(self) -> "Config":
         """Without the settings that belong to one run's machine and files."""
         data = replace(self.data, encoding=DataSettings().encoding, skip_bad_rows=False)
-        return replace(self, threads=0, data=data)
+        return replace(self, threads=0, data=data, embedding=replace(self.embedding, device="cpu"))
 
 
 ConfigSource: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 
 
-def read_config(source: ConfigSource = None, **overrides: Any) -> Config:
-    """Settings from a TOML file or a mapping. Overrides win, section by section; None is unset."""
-    where = "config"
-    if isinstance(source, str | os.PathLike):
-        where, settings = str(source), _read_toml(Path(source))
-    else:
-        settings = _plain(source or {})
-    settings = _merged(settings, _plain(overrides))
+def read_config(source: ConfigSource | list[ConfigSource] = None, **overrides: Any) -> Config:
+    """Settings from TOML files or mappings. Later ones win, section by section; None is unset."""
+    where, settings = "config", dict[str, Any]()
+    for layer in [*source, overrides] if isinstance(source, list) else [source, overrides]:
+        if isinstance(layer, str | os.PathLike):
+            where, layer = str(layer), _read_toml(Path(layer))
+        settings = _merged(settings, _with_preset(_plain(layer or {}), where))
     _refuse_unknown(settings, Config, where)
     try:
         return msgspec.convert(settings, Config)
@@ -91,6 +121,15 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ConfigError(f"{path}: the config must be TOML, saved as UTF-8. {error}.") from None
+
+
+def _with_preset(settings: dict[str, Any], where: str) -> dict[str, Any]:
+    section = settings.get("embedding")
+    if not isinstance(section, dict) or (name := section.pop("preset", None)) is None:
+        return settings
+    if str(name) not in PRESETS:
+        raise ConfigError(f'{where}: there is no preset "{name}". {suggestion(str(name), PRESETS)}')
+    return _merged({"embedding": PRESETS[name]}, settings)
 
 
 def _merged(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

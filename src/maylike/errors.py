@@ -20,6 +20,10 @@ class ModelError(MaylikeError):
     """A model cannot be trained, saved or opened."""
 
 
+class NothingToLearn(MaylikeError):
+    """An expert's `fit` raises this to be left out of the model. The summary shows the message."""
+
+
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to a wrong one, or else all of them."""
     choices = list(valid)

@@ -3,32 +3,36 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
-from maylike import bundle
+from maylike import bundle, rankers
 from maylike.candidates import Panel
 from maylike.config import Config
-from maylike.data.asking import Batch, ask_one, checked_k
-from maylike.data.demands import DemandType, demand_key
+from maylike.data.asking import Batch, ask_one, checked_k, one_list
 from maylike.data.encoding import Encoder
+from maylike.data.histories import Histories
 from maylike.errors import InputError, ModelError
-from maylike.experts import BUILT_IN, Expert
+from maylike.experts import STORED, Expert
+from maylike.experts.covisits import Covisits
 from maylike.kernels.arrays import Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.progress import Progress, silent
-from maylike.rankers import STORED, Ranker
-from maylike.reading.cells import as_id
+from maylike.rankers import Ranker
 from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
+from maylike.reading.items import Items, read_items
 from maylike.reading.requests import Requests, read_requests
 from maylike.recommender import BATCH, Cards, Recommender
+from maylike.similarity import Similarity
 from maylike.summary import Summary
+from maylike.writing import VECTORS, write_file
 
 
 class Recommendation(NamedTuple):
@@ -40,16 +44,16 @@ class Recommendation(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """Immutable, and safe to share between threads."""
+    """Immutable, and safe to share between threads. `memory` is what an update builds on."""
 
     config: Config
     summary: Summary
     encoder: Encoder
     recommender: Recommender
+    memory: Histories | None
 
     def __repr__(self) -> str:
-        log = self.summary.log
-        return f"<maylike.Model of {log.items:,} items, from {log.events:,} events>"
+        return f"<maylike.Model of {self.recommender.catalogue.is_item.sum():,} items>"
 
     def recommend(
         self,
@@ -74,8 +78,7 @@ class Model:
         else:
             if isinstance(candidates, str):
                 raise InputError(f"candidates is a list of item ids: try [{candidates!r}].")
-            keys = dict.fromkeys(demand_key(DemandType.ITEM, as_id(item)) for item in candidates)
-            given = Ragged.of(np.array([len(keys)]), catalogue.demands.encode_few(keys, strangers))
+            given = one_list(catalogue.demands, candidates, strangers)
             cards = self.recommender.rerank(queries, given, k)
         new_ids = {index: key[1:] for key, index in strangers.items()}
         demands, scores = cards.lists.keys.tolist(), cards.lists.values[:, 0].tolist()
@@ -132,6 +135,96 @@ class Model:
         )
         return results[asked.argsort(kind="stable")]
 
+    def similar(
+        self,
+        items: Any,
+        k: int = 10,
+        *,
+        unlike: Any = (),
+        where: str | None = None,
+        within_km: float | None = None,
+    ) -> list[Recommendation]:
+        """The `k` items most like one item, or like several together and unlike others.
+
+        `where` is a filter such as "price < 200", and `within_km` is from any of `items`.
+        """
+        similarity, catalogue = self._similarity, self.recommender.catalogue
+        like, averse = similarity.asked(items, within_km), similarity.asked(unlike, None)
+        if not len(like.keys):
+            raise InputError("Name an item to find others like it.")
+        found = similarity.find(like, averse, checked_k(k), where, within_km)
+        first, others = catalogue.titles[like.keys[0]], len(like.keys) - 1
+        named = f"{first} and {others} more" if others else first
+        reasons = f"Similar to {named}", f"Often viewed together with {named}"
+        rows = (
+            found.lists.keys.tolist(),
+            found.lists.values[:, 0].tolist(),
+            found.is_covisited.tolist(),
+        )
+        return [
+            Recommendation(
+                catalogue.ids[item], score, reasons[is_covisited], catalogue.titles[item]
+            )
+            for item, score, is_covisited in zip(*rows, strict=True)
+        ]
+
+    def similar_batch(
+        self,
+        items: Iterable[Any] | None = None,
+        k: int = 10,
+        *,
+        where: str | None = None,
+        within_km: float | None = None,
+        progress: Progress = silent,
+    ) -> pl.DataFrame:
+        """The columns `source, rank, item, score`, for some items or all that have a vector."""
+        similarity, ids, k = self._similarity, self.recommender.catalogue.demands.ids, checked_k(k)
+        known = similarity.embedding.known.nonzero()[0]
+        sources = known if items is None else similarity.asked(items, within_km).keys
+
+        def answer(span: slice) -> Ragged:
+            like = Ragged.of(np.ones(len(sources[span]), np.int64), sources[span])
+            return similarity.find(like, Ragged.empty(like.size), k, where, within_km).lists
+
+        tasks, report = spans(len(sources), BATCH), partial(progress, "Searching")
+        with threadpool_limits(1, "blas"):
+            found = in_parallel(answer, tasks, self.config.threads, report)
+            lists = Ragged.stack([Ragged.empty(0, 1), *found])
+        return pl.DataFrame(
+            {
+                "source": ids.gather(sources[lists.owners]),
+                "rank": lists.ranks + 1,
+                "item": ids.gather(lists.keys),
+                "score": lists.values[:, 0],
+            }
+        )
+
+    def vectors(self) -> pl.DataFrame:
+        """The columns `item` and `vector`, of length 1, for every item that has one."""
+        embedding, ids = self._similarity.embedding, self.recommender.catalogue.demands.ids
+        rows = embedding.units[embedding.known, : self.config.embedding.dim]
+        return pl.DataFrame({"item": ids.filter(embedding.known), "vector": rows})
+
+    def export_vectors(self, path: str | os.PathLike[str]) -> None:
+        """Write `vectors()` as .parquet, or in word2vec's text (.txt) or binary (.bin) format."""
+        write_file(self.vectors(), Path(path), VECTORS)
+
+    def with_items(self, items: Source | Items) -> "Model":
+        """A model that also knows these items, or their new values, with no training."""
+        catalogue = self.recommender.catalogue
+        later = catalogue.extended(catalogue.demands, read_items(items, self.config.data).table)
+        return replace(self, recommender=self.recommender.adapted(later, self.config))
+
+    @cached_property
+    def _similarity(self) -> Similarity:
+        recommender = self.recommender
+        if recommender.embedding is None:
+            cause = self.summary.left_out["embedding"]
+            raise ModelError(f"This model has no item vectors: {cause}.")
+        return Similarity(
+            recommender.catalogue, recommender.embedding, recommender.expert(Covisits)
+        )
+
     def with_titles(self, results: pl.DataFrame) -> pl.DataFrame:
         """Results with a `title` column after `item`, if the item table had titles."""
         catalogue = self.recommender.catalogue
@@ -153,7 +246,7 @@ class Model:
 
 def load(folder: str | os.PathLike[str], *, experts: Sequence[type[Expert]] = ()) -> Model:
     """Open a saved model. `experts` are the classes of your own that it was trained with."""
-    model = bundle.read(Path(folder), Model, {Expert: (*BUILT_IN, *experts), Ranker: STORED})
+    model = bundle.read(Path(folder), Model, {Expert: (*STORED, *experts), Ranker: rankers.STORED})
     panel = model.recommender.panel
     if Panel.untried(panel.experts).columns != panel.columns:
         raise ModelError(f"The model in {folder} was trained on other signals. Train it again.")

@@ -1,28 +1,75 @@
 """What training used, what it left out, and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from maylike.data.overview import Described, Overview
+from maylike.embeddings.embedding import Study
+
+
+@dataclass(frozen=True)
+class Drift:
+    """What an update changed. The last two are None if it tuned no item's earlier vector.
+
+    `cosine` is the mean between the tuned items' old and new vectors, and `neighbours_kept` the
+    share of their ten nearest neighbours that stayed.
+    """
+
+    new_events: int
+    new_items: int
+    tuned_items: int
+    cosine: float | None
+    neighbours_kept: float | None
+
+    def lines(self) -> list[tuple[str, str]]:
+        added = ("Update", f"{self.new_events:,} new events and {self.new_items:,} new items")
+        if self.cosine is None:
+            return [added, ("Drift", "no earlier vector was tuned")]
+        moved = (
+            f"{self.tuned_items:,} vectors were tuned, to a mean cosine of {self.cosine:.3f} with "
+            f"their old ones; they kept {self.neighbours_kept:.0%} of their ten nearest neighbours"
+        )
+        return [added, ("Drift", moved)]
 
 
 @dataclass(frozen=True, repr=False)
 class Summary(Described):
+    """`log` is the log of the last training or update. A model from `embed` has no experts."""
+
     log: Overview
-    experts: tuple[str, ...]
-    left_out: dict[str, str]
-    ranker: str | None
-    examples: int
-    repeats: bool
-    revisit_share: float
+    embedding: Study | None
+    experts: tuple[str, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)
+    rankers: dict[str, str] = field(default_factory=dict)
+    repeats: bool = False
+    revisit_share: float = 0
+    drift: Drift | None = None
 
     def lines(self) -> list[tuple[str, str]]:
-        ranker = f"{self.ranker}, from {self.examples:,} replayed requests"
-        seen = "may be recommended again" if self.repeats else "are not recommended again"
         return [
             *self.log.sizes(),
-            ("Experts", ", ".join(self.experts)),
-            ("Ranker", ranker if self.ranker else "none: a simpler model adds up the experts"),
-            ("Seen items", f"{seen} ({self.revisit_share:.1%} of the events are revisits)"),
+            *(self.drift.lines() if self.drift else []),
+            *(self._expert_lines() if self.experts else []),
+            *(_embedding_lines(self.embedding) if self.embedding else []),
             *(("Left out", f"{name}: {cause}") for name, cause in self.left_out.items()),
-            *self.log.remarks(),
+            *(self.log.remarks() if self.experts else (("Note", note) for note in self.log.notes)),
         ]
+
+    def _expert_lines(self) -> list[tuple[str, str]]:
+        seen = "may be recommended again" if self.repeats else "are not recommended again"
+        lists = self.rankers.get("list ranker")
+        return [
+            ("Experts", ", ".join(self.experts)),
+            ("Ranker", self.rankers.get("ranker", "none: a simpler model adds up the experts")),
+            *([("For lists", lists)] if lists else []),
+            ("Seen items", f"{seen} ({self.revisit_share:.1%} of the events are revisits)"),
+        ]
+
+
+def _embedding_lines(study: Study) -> list[tuple[str, str]]:
+    plan = f"{study.plan.epochs} epochs over {study.samples:,} events"
+    using = ", ".join([f"negative exponent {study.plan.exponent:g}", *study.ingredients])
+    dropped = ", ".join(f"{count:,} for {cause}" for cause, count in study.dropped.items())
+    return [
+        ("Embedding", f"{plan}, with {using}"),
+        *([("Embedding", f"events dropped: {dropped}")] if dropped else []),
+    ]

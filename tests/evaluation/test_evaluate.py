@@ -8,7 +8,7 @@ QUICK = {"threads": 1, "ranker": {"trees": 20}}
 
 
 def test_planted_structure_is_found_and_set_beside_each_expert():
-    evaluation = maylike.evaluate(ring(), k=2, **QUICK)
+    evaluation = maylike.evaluate(ring(), k=2, threads=1)
     hits = {method: each["hit_rate"] for method, each in evaluation.figures.items()}
     assert list(hits) == ["maylike", *evaluation.model.summary.experts]
     # One event in five opens a history, and cannot be foreseen.

@@ -20,7 +20,7 @@ def files_of(model, folder):
 
 
 def test_it_learns_what_comes_next(ring_model):
-    assert ring_model.summary.ranker.startswith("LambdaMART")
+    assert ring_model.summary.rankers["ranker"].startswith("LambdaMART")
     for start in range(0, 55, 5):
         card = ring_model.recommend([f"i{start}", f"i{start + 1}"], k=2)
         assert items_of(card) == [f"i{start + 2}", f"i{start + 3}"]
@@ -30,7 +30,7 @@ def test_whether_seen_items_come_back_is_learned(ring_model):
     assert "i1" not in items_of(ring_model.recommend(["i1", "i2"], k=60))
     log = noise(length=2)
     twice = pl.concat([log, log.with_columns(pl.col("time") + 100)])
-    assert items_of(maylike.train(twice, **QUICK).recommend(["i1", "i2"], k=1)) == ["i1"]
+    assert items_of(maylike.train(twice).recommend(["i1", "i2"], k=1)) == ["i1"]
     assert "i1" not in items_of(maylike.train(twice, repeats=False, **QUICK).recommend(["i1"], 200))
 
 

@@ -1,6 +1,7 @@
 """The `maylike` command."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 from typer import Exit, Option, Typer
@@ -21,6 +22,10 @@ for command in (
     learning.train,
     learning.evaluate,
     answering.recommend,
+    learning.embed,
+    answering.similar,
+    answering.vectors,
+    learning.update,
     simulating.simulate,
 ):
     app.command()(command)
@@ -44,8 +49,10 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="maylike")
-    except MaylikeError as error:
+    except (MaylikeError, OSError) as error:
         display.remark(f"error: {error}")
         sys.exit(2)

@@ -1,6 +1,8 @@
-"""The commands that read a log: check, train and evaluate."""
+"""The commands that read a log."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +10,7 @@ from typer import Option
 
 import maylike
 from maylike.cli import display, options
+from maylike.errors import InputError
 
 if TYPE_CHECKING:
     from maylike.evaluation.evaluate import Evaluation
@@ -27,25 +30,84 @@ def check(
 
 def train(
     events: options.EventFiles,
-    out: Annotated[Path, Option(metavar="MODEL", help="The folder to save the model in.")],
+    out: options.NewModel,
     items: options.ItemFile = None,
     config: options.ConfigFile = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
+    device: options.Device = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
 ) -> None:
     """Learn a model from a log."""
+    flags = {"seed": seed, "threads": threads, "embedding": {"device": device}}
+    chosen = options.settings(config, skip_bad_rows, encoding, **flags)
+    _make(partial(maylike.train, events, items, chosen), out)
+
+
+def embed(
+    events: options.EventFiles,
+    out: options.NewModel,
+    items: options.ItemFile = None,
+    config: options.ConfigFile = None,
+    preset: Annotated[
+        str | None, Option(metavar="homestay", help="Start from the published recipe.")
+    ] = None,
+    dim: Annotated[int | None, Option(help="The length of a vector. Default: 64.")] = None,
+    window: Annotated[int | None, Option(help="Context on each side. Default: 3.")] = None,
+    negatives: Annotated[int | None, Option(help="For each pair. Default: 5.")] = None,
+    epochs: Annotated[int | None, Option(help="Default: chosen on held-out events.")] = None,
+    min_count: Annotated[int | None, Option(help="Drop rarer items. Default: 1.")] = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    device: options.Device = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    encoding: options.Encoding = None,
+) -> None:
+    """Learn only the items' vectors, for similar items and re-ranking by cosine."""
+    flags = {"preset": preset, "dim": dim, "window": window, "negatives": negatives}
+    flags |= {"epochs": epochs, "min_count": min_count, "device": device}
+    chosen = options.settings(
+        config, skip_bad_rows, encoding, seed=seed, threads=threads, embedding=flags
+    )
+    if study := _make(partial(maylike.embed, events, items, chosen), out).summary.embedding:
+        display.out.print()
+        rows = [(n, each.training, each.validation or "") for n, each in enumerate(study.losses, 1)]
+        display.show_table(("epoch", "training loss", "validation loss"), rows)
+
+
+def update(
+    model: options.ModelFolder,
+    events: options.EventFiles,
+    out: options.NewModel,
+    items: options.ItemFile = None,
+    config: options.ConfigFile = None,
+    days: Annotated[float | None, Option(help="The window to tune on. Default: 60.")] = None,
+    threads: options.Threads = None,
+    device: options.Device = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    encoding: options.Encoding = None,
+) -> None:
+    """Make a new model from an old one and new events, and report the drift."""
+    if out.resolve().is_relative_to(model.resolve()):
+        raise InputError("An update never changes the old model. Give --out another folder.")
+    old = maylike.load(model)
+    flags = {"threads": threads, "embedding": {"device": device}, "update": {"days": days}}
+    chosen = options.settings([old.config, config], skip_bad_rows, encoding, **flags)
+    _make(partial(maylike.update, old, events, items, chosen), out)
+
+
+def _make(learn: "Callable[..., maylike.Model]", out: Path) -> "maylike.Model":
     from maylike.bundle import check_destination
 
     started = time.perf_counter()
-    chosen = options.settings(config, skip_bad_rows, encoding, seed=seed, threads=threads)
     check_destination(out)
     with display.progress_bars() as progress:
-        model = maylike.train(events, items, chosen, progress=progress)
+        model = learn(progress=progress)
     model.save(out)
     saved = ("Saved", f"{out}, after {time.perf_counter() - started:.1f} s")
     display.show_lines([*model.summary.lines(), saved])
+    return model
 
 
 def evaluate(
@@ -60,7 +122,7 @@ def evaluate(
     encoding: options.Encoding = None,
 ) -> None:
     """Train on the earlier part of a log, and measure accuracy on the rest."""
-    from maylike.cli.results import check_result_file, write_results
+    from maylike.cli.results import check_result_file, is_shown, write_results
 
     chosen = options.settings(config, skip_bad_rows, encoding, seed=seed, threads=threads)
     check_result_file(out, [*events, items])
@@ -68,7 +130,7 @@ def evaluate(
         evaluation = maylike.evaluate(events, items, chosen, k=k, progress=progress)
     for note in evaluation.model.summary.log.notes:
         display.remark(f"note: {note}")
-    if out is None and display.out.is_terminal:
+    if is_shown(out):
         show_evaluation(evaluation)
     else:
         write_results(evaluation.to_frame(), out)

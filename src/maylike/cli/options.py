@@ -12,7 +12,19 @@ EventFiles = Annotated[
     list[str],
     Argument(metavar="EVENTS...", help="The log: CSV, TSV, Parquet or JSON Lines files, or globs."),
 ]
-ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
+ModelFolder = Annotated[
+    Path, Argument(metavar="MODEL", help="A folder that `train` or `embed` wrote.")
+]
+NewModel = Annotated[
+    Path, Option("--out", metavar="MODEL", help="The folder to save the model in.")
+]
+NewItems = Annotated[
+    str | None,
+    Option("--items", metavar="FILE", help="New or changed items. They never change the model."),
+]
+Device = Annotated[
+    str | None, Option(metavar="cpu|cuda", help="Where the vectors are trained. Default: cpu.")
+]
 ItemFile = Annotated[str | None, Option("--items", metavar="FILE", help="The item table.")]
 ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings, in TOML.")]
 Count = Annotated[int, Option("-k", min=1, help="How many results a request gets.")]
@@ -33,7 +45,10 @@ ResultFile = Annotated[
 
 
 def settings(
-    source: "ConfigSource", skip_bad_rows: bool, encoding: str | None, **others: Any
+    source: "ConfigSource | list[ConfigSource]",
+    skip_bad_rows: bool,
+    encoding: str | None,
+    **others: Any,
 ) -> "Config":
     """The config, overridden by the flags that were given."""
     from maylike.config import read_config

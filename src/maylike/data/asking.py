@@ -1,6 +1,6 @@
 """Turns what a caller asks into `Queries`: one request, or a table of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maylike.data.demands import Demands
+from maylike.data.demands import Demands, DemandType, demand_key
 from maylike.data.encoding import Encoder, encode_lists, with_items_of
 from maylike.data.histories import Histories, Texts
 from maylike.data.queries import HISTORY_LIMIT, Queries
@@ -26,6 +26,12 @@ def checked_k(k: int) -> int:
     if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
         raise InputError(f"k is how many results to give, a whole number from 1, and not {k!r}.")
     return min(int(k), 2**31)
+
+
+def one_list(demands: Demands, items: Iterable[Any], strangers: dict[str, int]) -> Ragged:
+    """The distinct items, in order."""
+    keys = dict.fromkeys(demand_key(DemandType.ITEM, as_id(item)) for item in items)
+    return Ragged.of(np.array([len(keys)]), demands.encode_few(keys, strangers))
 
 
 def ask_one(

@@ -1,17 +1,21 @@
 """What is known about each demand, apart from what people did with it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from maylike.data.demands import Demands, DemandType, demand_keys
+from maylike.data.filters import Selection, matching
 from maylike.data.places import Places
 from maylike.data.traits import Traits
 from maylike.errors import InputError
 from maylike.kernels.arrays import Bools, Floats, Int32s
 
+FILTERS_KEPT = 64
 ITEM_KEY = demand_keys(DemandType.ITEM, pl.col("item"))
 
 
@@ -86,10 +90,20 @@ class Catalogue:
             return np.zeros(len(self), np.int32)
         return self.table[column].rank("dense").fill_null(0).to_numpy().astype(np.int32)
 
-    def mention(self, demand: int) -> str:
-        """The demand as a reason names it."""
-        title = self.titles[demand]
-        return title if self.is_item[demand] else f"searching for “{title}”"
+    def selection(self, where: str | None, among: Selection) -> Selection:
+        """Those of some demands that pass a filter. It is an error if none does."""
+        return self._selections(where, among) if where not in (None, "") else among
+
+    @cached_property
+    def _selections(self) -> Callable[[str | None, Selection], Selection]:
+        def select(where: Any, among: Selection) -> Selection:
+            passing = Selection(among.mask & matching(self.table, where))
+            if not len(passing.members):
+                raise InputError(f"No available item matches the filter «{where[:200]}».")
+            return passing
+
+        cached = lru_cache(FILTERS_KEPT)(select)
+        return lambda where, among: (cached if isinstance(where, str) else select)(where, among)
 
     def _numbers(self, column: str) -> Floats:
         if column not in self.table.columns:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from maylike.config import Config
 from maylike.data.bots import without_bots
 from maylike.data.catalogue import Catalogue
-from maylike.data.demands import Demands
 from maylike.data.encoding import Encoder, with_demands_of
 from maylike.data.histories import Histories
 from maylike.data.overview import Overview
@@ -14,7 +14,6 @@ from maylike.errors import InputError
 from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
 from maylike.reading.items import Items, read_items
-from maylike.reading.settings import DataSettings
 
 
 @dataclass(frozen=True)
@@ -26,24 +25,37 @@ class Dataset:
 
     @staticmethod
     def read(
-        events: Source | Events, items: Source | Items | None, settings: DataSettings, seed: int
+        events: Source | Events,
+        items: Source | Items | None,
+        config: Config,
+        known: tuple[Encoder, Catalogue] | None = None,
+        *,
+        anonymous: bool = False,
     ) -> "Dataset":
-        listed = None if items is None else read_items(items, settings)
-        return Dataset.of(without_bots(read_events(events, settings)), listed, settings, seed)
+        """`known` is an earlier model's numbering, to go on from.
 
-    @staticmethod
-    def of(events: Events, items: Items | None, settings: DataSettings, seed: int) -> "Dataset":
-        demands = with_demands_of(events, Demands.empty())
-        catalogue = Catalogue.empty().extended(demands, None if items is None else items.table)
-        encoder = Encoder.fit(events, settings, seed)
-        log, _ = encoder.encode(events, catalogue.demands)
-        if not catalogue.is_item[log.demands[log.shows_interest]].any():
+        `anonymous` saves hashing the users' ids, for a job that does not keep them.
+        """
+        listed = None if items is None else read_items(items, config.data)
+        people = (
+            events if isinstance(events, Events) else without_bots(read_events(events, config.data))
+        )
+        encoder, catalogue = known or (
+            Encoder.fit(people, config.data, config.seed),
+            Catalogue.empty(),
+        )
+        demands = with_demands_of(people, catalogue.demands)
+        catalogue = catalogue.extended(demands, None if listed is None else listed.table)
+        log, _ = encoder.encode(people, catalogue.demands, anonymous=anonymous)
+        if not (known or catalogue.is_item[log.demands[log.shows_interest]].any()):
             raise InputError(
                 "No event shows interest in an item, so there is nothing to learn. "
                 "Views, clicks and bookings do; impressions, cancellations and dislikes do not."
             )
-        notes = events.notes + (() if items is None else items.notes + _unlisted(events, items))
-        return Dataset(encoder, catalogue, log, Overview.of(events, log, catalogue, notes))
+        notes = people.notes
+        if listed is not None:
+            notes += listed.notes + (() if known else _unlisted(people, listed))
+        return Dataset(encoder, catalogue, log, Overview.of(people, log, catalogue, notes))
 
 
 def _unlisted(events: Events, items: Items) -> tuple[str, ...]:

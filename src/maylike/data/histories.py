@@ -9,11 +9,13 @@ import polars as pl
 
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s, Uint64s
 from maylike.kernels.jit import kernel
-from maylike.kernels.ragged import Ragged, ranges
+from maylike.kernels.ragged import Ragged, ranges, repeated
+from maylike.reading.actions import KNOWN_ACTIONS
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 ANONYMOUS = 0
+BOOK, CANCEL, DISLIKE = map(KNOWN_ACTIONS.index, ("book", "cancel", "dislike"))
 PER_EVENT = ("demands", "actions", "weights", "times", "opens_session", "given_dwell")
 
 
@@ -89,15 +91,21 @@ class Histories:
         )
         return np.where(np.isnan(self.given_dwell), gaps, self.given_dwell)
 
-    @property
+    @cached_property
     def shows_interest(self) -> Bools:
-        return (self.weights > 0) & (self.demands >= 0)
+        """A booking that was cancelled shows none."""
+        return _interested(self.offsets, self.demands, self.actions, self.weights)
 
     @cached_property
     def interests(self) -> "Histories":
         """Only the events that show interest in a demand."""
         keep = self.shows_interest
         return self if keep.all() else self.where(keep)
+
+    @cached_property
+    def is_revisit(self) -> Bools:
+        """Whether each event's demand is earlier in its history too."""
+        return repeated(self.offsets, self.demands)
 
     @cached_property
     def ages(self) -> Floats:
@@ -113,6 +121,10 @@ class Histories:
         opens_session = np.diff(sessions, prepend=0) > 0
         return replace(kept, opens_session=opens_session, given_dwell=self.dwell[events])
 
+    def without(self, later: Bools) -> "Histories":
+        """As if the `later` events had not yet happened, so no dwell is derived from them."""
+        return replace(self.where(~later), given_dwell=self.given_dwell[~later])
+
     def windows(self, histories: Array, starts: Array, ends: Array) -> "Histories":
         """Stretches of histories, copied so that nothing after a stretch's end can be seen."""
         offsets, events = ranges(starts, ends)
@@ -123,6 +135,24 @@ class Histories:
     def _pick(self, offsets: Int64s, events: Int64s, users: Uint64s) -> "Histories":
         picked = {name: getattr(self, name)[events] for name in (*PER_EVENT, "rows")}
         return replace(self, offsets=offsets, users=users, **picked)
+
+
+@kernel
+def _interested(offsets: Int64s, demands: Int32s, actions: Int32s, weights: Floats) -> Bools:
+    interested = np.empty(len(demands), np.bool_)
+    for history in range(len(offsets) - 1):
+        for event in range(offsets[history], offsets[history + 1]):
+            interested[event] = weights[event] > 0 and demands[event] >= 0
+            if actions[event] == CANCEL:
+                for earlier in range(event - 1, offsets[history] - 1, -1):
+                    if (
+                        demands[earlier] == demands[event]
+                        and actions[earlier] == BOOK
+                        and interested[earlier]
+                    ):
+                        interested[earlier] = False
+                        break
+    return interested
 
 
 @kernel

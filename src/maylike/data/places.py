@@ -38,7 +38,7 @@ class Places:
 
     def within(self, centres: Floats, km: float) -> Ragged:
         """The demands within a surface distance of each point; none for an unknown point."""
-        tree, located = self._tree
+        tree, located = self._located
         chord = 2 * EARTH_KM * np.sin(min(km / EARTH_KM, np.pi) / 2)
         # The Earth's centre is far from every item.
         radii = np.where(np.isnan(centres[:, 0]), 0, chord)
@@ -46,10 +46,23 @@ class Places:
         keys = located[np.concatenate([[], *found]).astype(np.int64)]
         return Ragged.of(np.array([len(each) for each in found]), keys)
 
-    @cached_property
-    def _tree(self) -> tuple[Any, Int64s]:
-        # Late, since it is slow to import and few requests need it.
-        from scipy.spatial import KDTree
+    def nearest(self, origins: Array, among: Array, count: int) -> Ragged:
+        """For each demand, the nearest of some others; none for one with no place."""
+        located, asked = among[self.known[among]], self.known[origins]
+        count = min(count, len(located))
+        if not (count and asked.any()):
+            return Ragged.empty(len(origins))
+        _, found = _tree(self.points[located]).query(self.points[origins[asked]], count)
+        return Ragged.of(count * asked, located[found.ravel()])
 
+    @cached_property
+    def _located(self) -> tuple[Any, Int64s]:
         located = self.known.nonzero()[0]
-        return KDTree(self.points[located], balanced_tree=False), located
+        return _tree(self.points[located]), located
+
+
+def _tree(points: Floats) -> Any:
+    # Late, since it is slow to import and few requests need it.
+    from scipy.spatial import KDTree
+
+    return KDTree(points, balanced_tree=False)

@@ -84,7 +84,7 @@ class Queries:
                 past.offsets,
                 past.demands,
                 past.actions,
-                past.weights,
+                past.weights * past.shows_interest,
                 past.times,
                 past.opens_session,
                 past.dwell,
@@ -143,7 +143,7 @@ def _summarise(
         start, last = end, offsets[history + 1] - 1
         steps = sessions = 0
         for event in range(last, offsets[history] - 1, -1):
-            if weights[event] > 0 and demands[event] >= 0:
+            if weights[event] > 0:
                 slot = locate(table, keys, start, demands[event])
                 if table[slot] < start:
                     table[slot], keys[end] = end, demands[event]

@@ -1,6 +1,7 @@
 """An item table as sets of traits, such as "area: Old Town" or "price: 80 to 120"."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -38,6 +39,12 @@ class Traits:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @cached_property
+    def vectors(self) -> Ragged:
+        """Each item as a unit vector over its traits, in which rare traits weigh more."""
+        rarity = np.log1p(self.held.size / np.bincount(self.held.keys)[self.held.keys])
+        return self.held.with_values(np.sqrt(self.held.with_values(rarity**2).normalised().values))
 
     def of(self, table: pl.DataFrame) -> "Traits":
         """The traits of a table's rows, keeping the numbers that these traits have.

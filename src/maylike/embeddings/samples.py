@@ -1,56 +1,173 @@
-"""Draws skip-gram samples from sequences."""
+"""Draws skip-gram samples from a corpus, for the CPU and the GPU alike."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from maylike.embeddings.descent import Samples
-from maylike.kernels.arrays import Int32s, Int64s
+from maylike.config import EmbeddingSettings
+from maylike.embeddings.corpus import Corpus
+from maylike.kernels.arrays import Floats, Int32s, Int64s
 from maylike.kernels.draws import advance, below
-from maylike.kernels.jit import kernel
+from maylike.kernels.jit import kernel, step
+from maylike.kernels.ragged import Ragged, group, offsets_of
 
-# This many samples in a row share their negatives, which then stay in the cache.
+# The corpus is shuffled, and held out, in blocks of this many events.
+BLOCK = 64
+# This many of a user's events in a row share their negatives, which then stay in the cache.
 SHARED = 4
+SKIPPED_PER_POSITIVE = 2
+_TICKETS_PER_ITEM = 4
+
+
+class Samples(NamedTuple):
+    """Sample i pairs `inputs[i]` with the outputs from `offsets[i]` up to `offsets[i + 1]`.
+
+    A positive weight draws a pair together, and a negative one pushes it apart.
+    """
+
+    inputs: Int32s
+    offsets: Int64s
+    outputs: Int32s
+    weights: Floats
+
+
+class Sampler(NamedTuple):
+    """`urn` repeats each item in proportion to its chance of being a negative, market by market.
+
+    `markets` is each item's market, 0 for none, and `bounds` divides the urn among them.
+    """
+
+    urn: Int32s
+    bounds: Int64s
+    markets: Int32s
+    window: int
+    shrink: bool
+    negatives: int
+    from_market: int
+    booking_weight: float
+
+    @staticmethod
+    def of(
+        counts: Int64s, markets: Int32s, exponent: float, chosen: EmbeddingSettings
+    ) -> "Sampler":
+        starts, by_market = group(markets, int(markets.max()) + 1)
+        chances = (np.maximum(counts, 1) ** exponent * (counts > 0))[by_market].cumsum()
+        edges = np.round(chances / chances[-1] * (_TICKETS_PER_ITEM * len(counts) + 2**16))
+        tickets = np.diff(edges, prepend=0).astype(np.int64)
+        return Sampler(
+            by_market.astype(np.int32).repeat(tickets),
+            offsets_of(tickets)[starts],
+            markets,
+            chosen.window,
+            chosen.shrink,
+            chosen.negatives,
+            round(chosen.market_share * chosen.negatives) if markets.any() else 0,
+            float(chosen.booking_weight),
+        )
+
+
+@step
+def _holds(sets: Ragged, index: int, key: int) -> bool:
+    """A binary search, written without branches since they would be mispredicted."""
+    place, size = sets.offsets[index], sets.offsets[index + 1] - sets.offsets[index]
+    while size > 1:
+        half = size >> 1
+        place += half * (sets.keys[np.uint64(place + half)] <= key)
+        size -= half
+    return sets.keys[np.uint64(place)] == key
+
+
+@step
+def _draw_negatives(
+    sampler: Sampler, market: int, touched: Ragged, user: int, drawn: Int32s, state: int
+) -> tuple[int, int]:
+    """Fill `drawn`; return how many there are, and the generator's state."""
+    for place in range(sampler.negatives):
+        low, high = 0, len(sampler.urn)
+        if place < sampler.from_market and market:
+            low, high = sampler.bounds[market], sampler.bounds[market + 1]
+        state = advance(state)
+        drawn[place] = sampler.urn[min(low + below(state, high - low), len(sampler.urn) - 1)]
+    count = 0
+    for place in range(sampler.negatives):
+        drawn[count] = drawn[place]
+        count += not _holds(touched, user, drawn[place])
+    return count, state
+
+
+@step
+def _add_context(
+    corpus: Corpus, event: int, radius: int, samples: Samples, end: int
+) -> tuple[int, np.float32]:
+    """Return the new end, and the weight added."""
+    items, weights, total = corpus.items, corpus.weights, np.float32(0)
+    back, ahead = min(radius, corpus.reach[event, 0]), min(radius, corpus.reach[event, 1])
+    for other in range(np.uint64(event - back), np.uint64(event + ahead + 1)):
+        weight = (
+            (weights[event] + weights[other]) / np.float32(2) if len(weights) else np.float32(1)
+        )
+        samples.outputs[np.uint64(end)], samples.weights[np.uint64(end)] = items[other], weight
+        is_other = items[other] != items[event]
+        end, total = end + is_other, total + weight * np.float32(is_other)
+    return end, total
+
+
+@step
+def _add_skipped(
+    corpus: Corpus, event: int, user: int, most: int, samples: Samples, end: int
+) -> int:
+    skipped, stop = corpus.skipped, end + most
+    # The slots just above the click were the most surely seen.
+    for entry in range(skipped.offsets[event + 1] - 1, skipped.offsets[event] - 1, -1):
+        if end < stop and not _holds(corpus.touched, user, skipped.keys[entry]):
+            samples.outputs[end], samples.weights[end] = skipped.keys[entry], -1
+            end += 1
+    return end
 
 
 @kernel
-def draw(
-    sequences: Int64s,
-    offsets: Int64s,
-    items: Int32s,
-    urn: Int32s,
-    window: int,
-    negatives: int,
-    state: int,
-) -> Samples:
-    """One sample an event: its context as positives, then negatives that the context shares."""
-    events = 0
-    for sequence in sequences:
-        events += offsets[sequence + 1] - offsets[sequence]
-    inputs = np.empty(events, np.int32)
-    bounds = np.empty(events + 1, np.int64)
-    outputs = np.empty(events * (2 * window + negatives), np.int32)
-    weights = np.empty(len(outputs), np.float32)
-    drawn = np.empty(negatives, np.int32)
-    bounds[0] = count = end = 0
-    for sequence in sequences:
-        first, stop = offsets[sequence], offsets[sequence + 1]
-        for event in range(first, stop):
-            start = end
-            # A random reach makes near neighbours count for more than far ones.
-            state = advance(state)
-            reach = 1 + below(state, window)
-            for other in range(max(first, event - reach), min(stop, event + reach + 1)):
-                outputs[end], weights[end] = items[other], 1
-                end += items[other] != items[event]
-            context = end - start
-            if context == 0:
+def draw(corpus: Corpus, blocks: Int64s, sampler: Sampler, state: int) -> Samples:
+    """A sample for each event: its context and booking, then the negatives that they share."""
+    has_skips = len(corpus.skipped.keys) > 0
+    positives = (2 * sampler.window + 2) * (1 + SKIPPED_PER_POSITIVE * has_skips)
+    room = len(blocks) * BLOCK * (positives + sampler.negatives)
+    inputs, bounds = (
+        np.empty(len(blocks) * BLOCK, np.int32),
+        np.empty(len(blocks) * BLOCK + 1, np.int64),
+    )
+    samples = Samples(inputs, bounds, np.empty(room, np.int32), np.empty(room, np.float32))
+    drawn = np.empty(sampler.negatives, np.int32)
+    bounds[0] = count = end = negatives = drawn_for = 0
+    for block in blocks:
+        user, uses = np.searchsorted(corpus.offsets, block * BLOCK, "right") - 1, SHARED
+        for event in range(block * BLOCK, min((block + 1) * BLOCK, len(corpus.items))):
+            while corpus.offsets[user + 1] <= event:
+                user, uses = user + 1, SHARED
+            item, state = corpus.items[event], advance(state)
+            # A random radius makes near neighbours count for more than far ones.
+            radius = 1 + below(state, sampler.window) if sampler.shrink else sampler.window
+            end, weight = _add_context(corpus, event, radius, samples, end)
+            if len(corpus.booked) and corpus.booked[event] != item:
+                samples.outputs[end] = corpus.booked[event]
+                samples.weights[end] = sampler.booking_weight
+                end, weight = end + 1, weight + np.float32(1)
+            if end == bounds[count]:
                 continue
-            if count % SHARED == 0:
-                for place in range(negatives):
-                    state = advance(state)
-                    drawn[place] = urn[below(state, len(urn))]
-            for negative in drawn:
-                outputs[end], weights[end] = negative, -context
-                end += 1
-            inputs[count], bounds[count + 1] = items[event], end
+            if has_skips:
+                most = SKIPPED_PER_POSITIVE * (end - bounds[count])
+                end = _add_skipped(corpus, event, user, most, samples, end)
+            market = sampler.markets[item] if sampler.from_market else 0
+            if uses == SHARED or market != drawn_for:
+                negatives, state = _draw_negatives(
+                    sampler, market, corpus.touched, user, drawn, state
+                )
+                uses, drawn_for = 0, market
+            for place in range(negatives):
+                samples.outputs[np.uint64(end + place)] = drawn[place]
+                samples.weights[np.uint64(end + place)] = -weight
+            inputs[count], end, uses = item, end + negatives, uses + 1
             count += 1
-    return Samples(inputs[:count], bounds[: count + 1], outputs[:end], weights[:end])
+            bounds[count] = end
+    return Samples(
+        inputs[:count], bounds[: count + 1], samples.outputs[:end], samples.weights[:end]
+    )

@@ -1,70 +1,53 @@
-"""Skip-gram with negative sampling, on arrays."""
+"""Skip-gram alone, on arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from maylike.config import EmbeddingSettings
-from maylike.embeddings.descent import BIAS, Parameters, descend
-from maylike.embeddings.samples import draw
-from maylike.errors import ModelError
-from maylike.kernels.arrays import Floats, Int64s
-from maylike.kernels.draws import urn
-from maylike.kernels.lanes import aligned_rows, width_of
+from maylike.config import read_config
+from maylike.embeddings.corpus import Corpus
+from maylike.embeddings.runs import Course, Epoch
+from maylike.embeddings.schedule import Plan, learn
+from maylike.embeddings.vectors import Vectors, directions
+from maylike.errors import InputError
+from maylike.kernels.arrays import Array, Floats
 from maylike.kernels.ragged import Ragged
-from maylike.kernels.threads import in_parallel
 
-_TASK_EVENTS = 50_000
-
-
-@dataclass(frozen=True)
-class Vectors:
-    inputs: Floats
-    outputs: Floats
-    biases: Floats
-    losses: tuple[float, ...]
+# Each number up to the highest gets a row.
+HIGHEST_ITEM = 50_000_000
 
 
-def train_vectors(
-    sequences: Ragged, count: int, settings: EmbeddingSettings, seed: int, threads: int
-) -> Vectors:
-    random = np.random.default_rng(seed)
-    counts = np.bincount(sequences.keys, minlength=count)
-    negatives = urn(np.maximum(counts, 1) ** settings.exponent * (counts > 0), 8 * count + 4096)
-    parameters = Parameters(
-        aligned_rows(count, settings.dim),
-        aligned_rows(count, settings.dim),
-        np.ones((count, 4), np.float32),
-    )
-    parameters.inputs[:, : settings.dim] = (
-        random.random((count, settings.dim), np.float32) - 0.5
-    ) / np.sqrt(settings.dim)
-    parameters.inputs[counts == 0] = 0
-    parameters.state[:, BIAS] = -np.log(settings.negatives)
-    width = width_of(parameters.inputs.shape[1])
+class Fitted(NamedTuple):
+    """Row i of `vectors` is item i's: of length 1, or zeros if it had nothing to learn from."""
 
-    def work(task: tuple[Int64s, int]) -> tuple[float, float]:
-        samples = draw(
-            task[0],
-            sequences.offsets,
-            sequences.keys,
-            negatives,
-            settings.window,
-            settings.negatives,
-            task[1],
-        )
-        return descend(samples, parameters, settings.learning_rate, settings.l2, width)
+    vectors: Floats
+    plan: Plan
+    losses: tuple[Epoch, ...]
 
-    losses = []
-    for _ in range(settings.epochs):
-        parts = np.array_split(
-            random.permutation(sequences.size), 2 + len(sequences.keys) // _TASK_EVENTS
-        )
-        tasks = [(part, int(random.integers(2**63))) for part in parts]
-        loss, positives = np.sum(list(in_parallel(work, tasks, threads)), axis=0)
-        losses.append(float(loss / max(positives, 1)))
-    if not all(np.isfinite(array).all() for array in parameters):
-        raise ModelError("The embedding diverged. Lower learning_rate under [embedding].")
-    return Vectors(
-        parameters.inputs, parameters.outputs, parameters.state[:, BIAS].copy(), tuple(losses)
-    )
+
+class SkipGram:
+    """The keywords are the `[embedding]` settings."""
+
+    def __init__(self, *, seed: int = 0, threads: int = 0, **settings: Any) -> None:
+        self.config = read_config(seed=seed, threads=threads, embedding=settings)
+
+    def fit(self, sequences: Sequence[Sequence[int]] | Array) -> Fitted:
+        """`sequences` are lists of items, or the rows of a matrix. Items are numbered from 0."""
+        settings = self.config.embedding
+        if isinstance(sequences, np.ndarray) and sequences.ndim == 2:
+            lengths, items = np.full(len(sequences), sequences.shape[1]), sequences.ravel()
+        else:
+            lengths = np.array([len(each) for each in sequences])
+            items = np.concatenate([each for each in sequences if len(each)] or [[]])
+        is_numbered = items.dtype.kind in "iu" and items.size
+        if not (is_numbered and 0 <= items.min() <= items.max() <= HIGHEST_ITEM):
+            raise InputError(f"Give sequences of items, numbered from 0 to {HIGHEST_ITEM:,}.")
+        corpus = Corpus.of_sequences(Ragged.of(lengths, items), settings)
+        markets = np.zeros(int(items.max()) + 1, np.int32)
+        course = Course(corpus, markets, None, Vectors.blank(settings.dim), self.config)
+        if not course.counts.any():
+            raise InputError("No sequence has two items that are common enough for min_count.")
+        vectors, plan, losses = learn(course)
+        units = directions(vectors.inputs, vectors.outputs, vectors.counts, settings)
+        return Fitted(units[:, : settings.dim], plan, losses)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maylike.config import Config, ConfigSource, read_config
+from maylike.config import Config, ConfigSource
 from maylike.data.asking import checked_k
 from maylike.data.bots import without_bots
 from maylike.data.dataset import Dataset
@@ -16,6 +16,7 @@ from maylike.data.demands import Demands, DemandType
 from maylike.data.encoding import Encoder, with_items_of
 from maylike.data.queries import Queries
 from maylike.errors import InputError
+from maylike.evaluation.bookings import BookedRank, booked_rank
 from maylike.evaluation.metrics import Estimate, coverage, gains, mean_over_users, target_ranks
 from maylike.experts import Expert
 from maylike.experts.popularity import Popularity
@@ -29,7 +30,7 @@ from maylike.reading.files import Source
 from maylike.reading.items import read_items
 from maylike.recommender import BATCH, Recommender
 from maylike.training.replay import Replay, later_events
-from maylike.training.train import train_on
+from maylike.training.train import ready_config, train_on
 
 TEST_SHARE = 0.1
 REQUESTS = 30_000
@@ -51,6 +52,7 @@ class Evaluation:
     users: int
     split: str
     model: Model
+    booked: BookedRank | None
 
     def to_frame(self) -> pl.DataFrame:
         """The columns `method, metric, value, low, high`."""
@@ -60,13 +62,15 @@ class Evaluation:
             for metric, estimate in estimates.items()
         ]
         rows.append((MODEL, "candidate_recall", *self.candidate_recall))
+        if self.booked:
+            rows.append(("embedding", "booked_rank_share", *self.booked.share))
         return pl.DataFrame(rows, ["method", "metric", *Estimate._fields], orient="row")
 
     def caption(self) -> str:
         return (
             f"The next item of {self.requests:,} requests by {self.users:,} users, {self.split}; "
             f"top {self.k}, with 95% intervals. Candidate recall: {self.candidate_recall}."
-        )
+        ) + (f" {self.booked}" if self.booked else "")
 
     def __str__(self) -> str:
         rows: list[tuple[str, ...]] = [("method", *METRICS)]
@@ -88,20 +92,20 @@ def evaluate(
     **settings: Any,
 ) -> Evaluation:
     """Measure how well the next item is predicted. The arguments are those of `train`."""
-    chosen, k = read_config(config, **settings), checked_k(k)
+    chosen, k = ready_config(config, settings, progress), checked_k(k)
     random = np.random.default_rng(chosen.seed)
     whole = without_bots(read_events(events, chosen.data))
     listed = None if items is None else read_items(items, chosen.data)
 
     # Histories keep their shape under any index, so these marks also fit the model's encoding.
-    unindexed, _ = Encoder.fit(whole, chosen.data, chosen.seed).encode(whole, Demands.empty())
+    unindexed, _ = Encoder.fit(whole, chosen.data, chosen.seed).encode(
+        whole, Demands.empty(), anonymous=True
+    )
     later = later_events(unindexed, TEST_SHARE, random)
     earlier = replace(whole, table=whole.table[np.sort(unindexed.rows[~later])])
     if later.all() or not later.any():
         raise _too_small(whole)
-    model = train_on(
-        Dataset.of(earlier, listed, chosen.data, chosen.seed), chosen, experts, progress
-    )
+    model = train_on(Dataset.read(earlier, listed, chosen), chosen, experts, progress)
 
     recommender = model.recommender
     demands = with_items_of(whole.table, recommender.catalogue.demands)
@@ -112,8 +116,9 @@ def evaluate(
         raise _too_small(whole)
     _, users = np.unique(replay.owners, return_inverse=True)
     figures, recall = _measure(recommender, replay, users, k, chosen, partial(progress, "Testing"))
+    booked = booked_rank(recommender, log, later)
     split = "after one cut in time" if log.has_times else "from the last users and last events"
-    return Evaluation(figures, recall, k, len(replay), int(users.max()) + 1, split, model)
+    return Evaluation(figures, recall, k, len(replay), int(users.max()) + 1, split, model, booked)
 
 
 def _too_small(events: Events) -> InputError:

@@ -1,14 +1,16 @@
 """Items that share attributes with the history. It alone can propose an item nobody has seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from maylike.config import Config
 from maylike.data.catalogue import Catalogue
 from maylike.data.queries import EVEN, LATEST, RECENT, Queries
 from maylike.data.traits import PLACE, Traits
-from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
+from maylike.errors import NothingToLearn
+from maylike.experts.expert import Expert, Lessons, Proposals
 from maylike.experts.popularity import Popularity
 from maylike.kernels.arrays import Floats, Int32s
 from maylike.kernels.jit import kernel
@@ -18,7 +20,6 @@ from maylike.kernels.spread import spread
 
 # A request follows its strongest traits, each to its most popular holders.
 FOLLOWED, HOLDERS = 10, 60
-# The first columns of the item table get a signal each; all count in the overall likeness.
 OWN_SIGNALS = 12
 
 _PROFILE = np.array([[RECENT, 0], [LATEST, 0], [EVEN, 0]])
@@ -27,13 +28,14 @@ _OVERALL = ("recent", "latest", "even", "rarest_shared")
 
 @dataclass(frozen=True)
 class SharedAttributes(Expert):
-    """Compares items as unit vectors over traits, in which rare traits weigh more."""
+    """Compares items by their traits. The first `own_columns` columns get a signal each."""
 
     name = "attributes"
 
     catalogue: Catalogue
-    vectors: Ragged
+    popularity: Popularity
     holders: Ragged
+    own_columns: int
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
@@ -41,13 +43,12 @@ class SharedAttributes(Expert):
         if not len(catalogue.traits):
             given = len(catalogue.table.columns) > 1
             raise NothingToLearn("no two items share a value" if given else "no item attributes")
-        held = catalogue.traits.held
-        rarity = np.log1p(held.size / np.bincount(held.keys)[held.keys])
-        vectors = held.with_values(np.sqrt(held.with_values(rarity**2).normalised().values))
-        holders = vectors.transposed(len(catalogue.traits))
-        appeal = np.sqrt(lessons.fitted(Popularity).table[holders.keys, :1] + 0.1)
-        holders = holders.with_values(holders.values * appeal).normalised().top(HOLDERS)
-        return cls(catalogue, vectors, holders)
+        guide, popularity = lessons.guide(cls), lessons.fitted(Popularity)
+        columns = guide.own_columns if guide else min(len(catalogue.traits.columns), OWN_SIGNALS)
+        return cls(catalogue, popularity, _holders(catalogue, popularity), columns)
+
+    def adapted(self, catalogue: Catalogue, config: Config) -> Self:
+        return replace(self, catalogue=catalogue, holders=_holders(catalogue, self.popularity))
 
     @property
     def traits(self) -> Traits:
@@ -55,18 +56,18 @@ class SharedAttributes(Expert):
 
     @property
     def signals(self) -> tuple[str, ...]:
-        same = [f"same_{column}" for column in self.traits.columns[:OWN_SIGNALS]]
+        same = [f"same_{column}" for column in self.traits.columns[: self.own_columns]]
         return (*_OVERALL, *same, "price_gap", "km_from_latest")
 
     def propose(self, queries: Queries) -> Proposals:
-        strongest = spread(queries.seeds, self.vectors).lists.top(FOLLOWED)
+        strongest = spread(queries.seeds, self.traits.vectors).lists.top(FOLLOWED)
         reached = spread(strongest, self.holders)
         return Proposals(reached.lists, strongest.keys[reached.seed])
 
     def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
-        profiles = spread(queries.seeds, self.vectors, _PROFILE).lists
-        columns = min(len(self.traits.columns), OWN_SIGNALS)
-        likeness = _likeness(profiles, candidates, self.vectors, self.traits.column_of, columns)
+        vectors, column_of = self.traits.vectors, self.traits.column_of
+        profiles = spread(queries.seeds, vectors, _PROFILE).lists
+        likeness = _likeness(profiles, candidates, vectors, column_of, self.own_columns)
         latest, prices = queries.latest.repeat(candidates.lengths), self.catalogue.log_prices
         gaps = rows_of(prices, candidates.keys) - rows_of(prices, latest)
         return np.column_stack([likeness, gaps, self.catalogue.places.km(latest, candidates.keys)])
@@ -76,6 +77,12 @@ class SharedAttributes(Expert):
         if column == PLACE:
             return "Close to a place that you viewed"
         return f"Like what you viewed ({column}: {self.traits.values[cause]})"
+
+
+def _holders(catalogue: Catalogue, popularity: Popularity) -> Ragged:
+    holders = catalogue.traits.vectors.transposed(len(catalogue.traits))
+    appeal = np.sqrt(np.nan_to_num(rows_of(popularity.table, holders.keys)[:, :1]) + 0.1)
+    return holders.with_values(holders.values * appeal).normalised().top(HOLDERS)
 
 
 @kernel

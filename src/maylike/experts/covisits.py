@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from maylike.data.catalogue import Catalogue
 from maylike.data.queries import EVEN, LATEST, RECENT, Queries
-from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
+from maylike.errors import NothingToLearn
+from maylike.experts.expert import Follower, Lessons, Proposals
 from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows
 from maylike.kernels.arrays import Array
 from maylike.kernels.ragged import Ragged
@@ -35,7 +35,7 @@ _FIRST_PRODUCTS, _SECOND_PRODUCTS = (np.array([*hop.values()]) for hop in (_FIRS
 
 
 @dataclass(frozen=True)
-class Covisits(Expert):
+class Covisits(Follower):
     """Proposes what is viewed together with the history.
 
     `neighbours` holds each pair's cosine, that as a share of the source's total, and the cosine
@@ -43,6 +43,7 @@ class Covisits(Expert):
     """
 
     name = "covisits"
+    phrase = "Often viewed together with"
 
     neighbours: Ragged
 
@@ -77,15 +78,13 @@ class Covisits(Expert):
         reached = spread(queries.seeds, self.neighbours, _FIRST_PRODUCTS)
         return Proposals(reached.lists, queries.seeds.keys[reached.seed])
 
-    def explain(self, cause: int, catalogue: Catalogue) -> str:
-        return f"Often viewed together with {catalogue.mention(cause)}"
-
 
 @dataclass(frozen=True)
-class SecondHop(Expert):
+class SecondHop(Follower):
     """Proposes what is viewed with the history's co-visits, which fills a sparse log's gaps."""
 
     name = "second_hop"
+    phrase = "Liked by people with a taste for"
 
     covisits: Covisits
 
@@ -103,6 +102,3 @@ class SecondHop(Expert):
         relays = first.lists.pick(offsets, entries)
         reached = spread(relays, self.covisits.neighbours, _SECOND_PRODUCTS)
         return Proposals(reached.lists, first.causes[entries][reached.seed])
-
-    def explain(self, cause: int, catalogue: Catalogue) -> str:
-        return f"Liked by people with a taste for {catalogue.mention(cause)}"

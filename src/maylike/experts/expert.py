@@ -1,6 +1,7 @@
 """What an expert is. To add one, subclass `Expert` and pass the class to `train`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self, TypeVar, cast
 
@@ -16,12 +17,21 @@ Kind = TypeVar("Kind", bound="Expert")
 
 @dataclass(frozen=True)
 class Lessons:
-    """What an expert learns from."""
+    """What an expert learns from.
+
+    `guides` are the experts of a model whose ranker this one must suit, so any choice that they
+    made holds here too. In an update, `recent` is the part of the log to fine-tune on.
+    """
 
     log: Histories
     catalogue: Catalogue
     config: Config
+    guides: Mapping[type, "Expert"] = field(default_factory=dict)
+    recent: Histories | None = None
     _fitted: dict[type, "Expert"] = field(default_factory=dict)
+
+    def guide(self, kind: type[Kind]) -> Kind | None:
+        return cast(Kind | None, self.guides.get(kind))
 
     def fitted(self, kind: type[Kind]) -> Kind:
         """The expert of a class, fitted once however many others build on it."""
@@ -39,10 +49,6 @@ class Proposals(NamedTuple):
 
     lists: Ragged
     causes: Int32s
-
-
-class NothingToLearn(Exception):
-    """Raised by `fit` to be left out of the model. The summary shows the message."""
 
 
 class Expert(ABC):
@@ -76,3 +82,19 @@ class Expert(ABC):
         Keep signals free of the log's size: the ranker learns them on a part of it.
         """
         return proposed
+
+    def adapted(self, catalogue: Catalogue, config: Config) -> Self:
+        """The expert for a later snapshot of the catalogue, with no new events."""
+        return self
+
+
+class Follower(Expert):
+    """An expert whose every cause is a demand in the history."""
+
+    phrase: ClassVar[str]
+
+    def explain(self, cause: int, catalogue: Catalogue) -> str:
+        title = catalogue.titles[cause]
+        return (
+            f"{self.phrase} {title}" if catalogue.is_item[cause] else f"You searched for “{title}”"
+        )

@@ -8,7 +8,6 @@ import numpy as np
 from maylike.data.catalogue import Catalogue
 from maylike.data.queries import Queries
 from maylike.experts.expert import Expert, Lessons, Proposals
-from maylike.experts.revisits import is_revisit
 from maylike.kernels.arrays import Floats
 from maylike.kernels.ragged import Ragged, rows_of
 
@@ -38,7 +37,7 @@ class Popularity(Expert):
     def fit(cls, lessons: Lessons) -> Self:
         log, count = lessons.log.interests, len(lessons.catalogue)
         # Each user counts once for a demand, however often they come back.
-        first = ~is_revisit(log)
+        first = ~log.is_revisit
         steps_left = log.offsets[1:][log.owners] - np.arange(len(first))
         decays = [0.5 ** (log.ages / half_life) for half_life in HALF_LIVES]
         users = np.bincount(log.demands, first, count)

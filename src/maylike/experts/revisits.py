@@ -6,11 +6,10 @@ from typing import Self
 import numpy as np
 
 from maylike.data.catalogue import Catalogue
-from maylike.data.histories import Histories
 from maylike.data.queries import HEAT, LAST_ACTION, SEEN_COLUMNS, Queries
 from maylike.experts.expert import Expert, Lessons, Proposals
 from maylike.experts.transitions import smoothed
-from maylike.kernels.arrays import Bools, Floats
+from maylike.kernels.arrays import Floats
 from maylike.kernels.ragged import Ragged
 from maylike.reading.actions import KNOWN_ACTIONS
 
@@ -34,7 +33,7 @@ class Revisits(Expert):
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
         log = lessons.log.interests
-        again = is_revisit(log)
+        again = log.is_revisit
         overall = np.array((again.sum() + 1) / (len(again) + 2))
         count = len(lessons.catalogue) + 1
         events = np.bincount(log.demands, minlength=count)
@@ -60,11 +59,3 @@ class Revisits(Expert):
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         action = KNOWN_ACTIONS[cause] if cause < len(KNOWN_ACTIONS) else "view"
         return f"You {_PAST_TENSE.get(action, 'viewed')} this earlier"
-
-
-def is_revisit(log: Histories) -> Bools:
-    """Whether each event's demand is earlier in its history too."""
-    _, firsts = np.unique(log.owners << 32 | log.demands, return_index=True)
-    again = np.ones(len(log.demands), np.bool_)
-    again[firsts] = False
-    return again

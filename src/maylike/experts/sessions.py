@@ -5,11 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from maylike.data.catalogue import Catalogue
 from maylike.data.histories import ANONYMOUS
 from maylike.data.queries import RECENT, Queries
-from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
-from maylike.experts.revisits import is_revisit
+from maylike.errors import NothingToLearn
+from maylike.experts.expert import Follower, Lessons, Proposals
 from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s, Uint64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
@@ -26,7 +25,7 @@ HALF_LIFE = 1.0
 
 
 @dataclass(frozen=True)
-class SessionNeighbours(Expert):
+class SessionNeighbours(Follower):
     """Proposes what similar sessions held, near the demand that they share with the history.
 
     `sessions` lists each stored session's distinct demands in order, `users` holds its user's
@@ -34,6 +33,7 @@ class SessionNeighbours(Expert):
     """
 
     name = "sessions"
+    phrase = "Viewed by people who browsed like you, around"
 
     sessions: Ragged
     users: Uint64s
@@ -45,7 +45,7 @@ class SessionNeighbours(Expert):
         starts = _stretch_starts(log.offsets, log.opens_session)
         visits = log.windows(log.owners[starts], starts, np.append(starts[1:], len(log.demands)))
         ages = log.ages[visits.offsets[1:] - 1]
-        visits = visits.where(~is_revisit(visits))
+        visits = visits.where(~visits.is_revisit)
         useful = (visits.lengths > 1).nonzero()[0]
         if not len(useful):
             raise NothingToLearn("no user has two different items")
@@ -70,9 +70,6 @@ class SessionNeighbours(Expert):
         similar.values[is_own] = np.nan
         offsets, keys, values, causes = _vote(similar.top(NEIGHBOURS), self.sessions, queries.seen)
         return Proposals(Ragged(offsets, keys, values), causes)
-
-    def explain(self, cause: int, catalogue: Catalogue) -> str:
-        return f"Viewed by people who browsed like you, around {catalogue.mention(cause)}"
 
 
 @kernel

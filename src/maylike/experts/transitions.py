@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from maylike.data.catalogue import Catalogue
 from maylike.data.histories import DAY, Histories
 from maylike.data.queries import LATEST, RECENT, Queries
-from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
+from maylike.errors import NothingToLearn
+from maylike.experts.expert import Follower, Lessons, Proposals
 from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows, bounds_of
 from maylike.kernels.arrays import Array, Int64s
 from maylike.kernels.jit import kernel
@@ -34,7 +34,7 @@ _PRODUCTS = np.array(list(_SIGNALS.values()))
 
 
 @dataclass(frozen=True)
-class Transitions(Expert):
+class Transitions(Follower):
     """Proposes what people tend to do next.
 
     `successors` holds P(B | A) for the next step, the same session and the next days,
@@ -42,6 +42,7 @@ class Transitions(Expert):
     """
 
     name = "transitions"
+    phrase = "Often viewed after"
 
     successors: Ragged
 
@@ -52,7 +53,8 @@ class Transitions(Expert):
         anchors = counter.anchors.astype(np.float32)
         if not anchors.any():
             raise NothingToLearn("no user has two events")
-        base_rates = anchors / np.maximum(anchors.sum(axis=0), 1)
+        users = np.bincount(log.demands, ~log.is_revisit, len(anchors))
+        base_rates = (users / users.sum()).astype(np.float32)[:, None]
 
         def finish(sources: Array, pairs: Ragged) -> Ragged:
             rates = smoothed(pairs.values, anchors[sources], base_rates[pairs.keys], SMOOTHING)
@@ -68,9 +70,6 @@ class Transitions(Expert):
     def propose(self, queries: Queries) -> Proposals:
         reached = spread(queries.seeds, self.successors, _PRODUCTS)
         return Proposals(reached.lists, queries.seeds.keys[reached.seed])
-
-    def explain(self, cause: int, catalogue: Catalogue) -> str:
-        return f"Often viewed after {catalogue.mention(cause)}"
 
 
 def smoothed(successes: Array, trials: Array, prior: Array, strength: float) -> Array:

@@ -1,30 +1,73 @@
 """Skip-gram neighbours: demands that turn up in the same company."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from maylike.config import Config
 from maylike.data.catalogue import Catalogue
-from maylike.data.queries import LATEST, RECENT, Queries
-from maylike.embeddings.nearest import nearest, unit_rows
-from maylike.embeddings.skipgram import train_vectors
-from maylike.experts.expert import Expert, Lessons, NothingToLearn, Proposals
-from maylike.kernels.arrays import Floats
+from maylike.data.filters import Selection
+from maylike.data.queries import LATEST, RECENT, SECONDS_AGO, Queries
+from maylike.embeddings.embedding import Embedding
+from maylike.embeddings.schedule import Plan
+from maylike.errors import NothingToLearn
+from maylike.experts.expert import Follower, Lessons, Proposals
+from maylike.kernels.arrays import Floats, Int32s
 from maylike.kernels.jit import kernel
 from maylike.kernels.lanes import Width, filled, load, total, width_of
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.spread import spread
+from maylike.progress import Report, silent
 
 NEIGHBOURS = 40
 # A cosine to this power is about as selective as the other experts' confidences.
 SHARPNESS = 8
+# A visitor is the mean of this many latest items, within this long of their last event.
+RECENT_CLICKS, RECENT_SECONDS = 5, 86_400
+# An update fine-tunes for this share of the epochs that training took, and at least two.
+FINE_TUNING = 0.25
 
 _SIGNALS = ("recent_cosine", "latest_cosine", "top_cosine", "recent_product", "latest_product")
 
 
+def recent_clicks(queries: Queries) -> Ragged:
+    seen = queries.seen
+    kept = seen.where(
+        (seen.ranks < RECENT_CLICKS) & ~(seen.values[:, SECONDS_AGO] > RECENT_SECONDS)
+    )
+    return kept.with_values(np.ones(len(kept.keys)))
+
+
 @dataclass(frozen=True)
-class VectorNeighbours(Expert):
+class Embedded(Follower):
+    """An expert that holds the model's embedding."""
+
+    phrase = "Similar to"
+
+    embedding: Embedding
+
+    @classmethod
+    def learned(cls, lessons: Lessons, report: Report = silent) -> Embedding:
+        catalogue, config, guide = lessons.catalogue, lessons.config, lessons.guide(cls)
+        plan = guide.embedding.study.plan if guide else None
+        if not (guide and plan and lessons.recent is not None):
+            return Embedding.learn(lessons.log, catalogue, config, plan, None, report)
+        brief = Plan(
+            plan.exponent, config.update.epochs or max(round(FINE_TUNING * plan.epochs), 2)
+        )
+        try:
+            tuned = Embedding.learn(
+                lessons.recent, catalogue, config, brief, guide.embedding, report
+            )
+        except NothingToLearn:
+            return guide.embedding.adapted(catalogue, config.threads)
+        return replace(tuned, study=guide.embedding.study)
+
+
+@dataclass(frozen=True)
+class VectorNeighbours(Embedded):
     """Proposes each history item's stored neighbours, and scores candidates by the vectors.
 
     A search at request time would cost more than all the rest of the request.
@@ -32,24 +75,19 @@ class VectorNeighbours(Expert):
 
     name = "embedding"
 
-    units: Floats
-    inputs: Floats
-    outputs: Floats
     neighbours: Ragged
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        log, config = lessons.log.interests, lessons.config
-        sequences = Ragged.of(log.lengths, log.demands).take((log.lengths > 1).nonzero()[0])
-        if len(np.unique(sequences.keys)) < 2:
-            raise NothingToLearn("no user has two different items")
-        count = len(lessons.catalogue)
-        vectors = train_vectors(sequences, count, config.embedding, config.seed, config.threads)
-        units = unit_rows(vectors.inputs + vectors.outputs)
-        close = nearest(units, units, NEIGHBOURS + 1, config.threads)
-        close = close.where((close.keys != close.owners) & (close.values[:, 0] > 0))
-        neighbours = close.with_values(close.values**SHARPNESS / NEIGHBOURS)
-        return cls(units, vectors.inputs, vectors.outputs, neighbours)
+        embedding = cls.learned(lessons)
+        everything = np.arange(len(embedding.units), dtype=np.int32)
+        return cls(embedding, _neighbours(embedding, everything, lessons.config.threads))
+
+    def adapted(self, catalogue: Catalogue, config: Config) -> Self:
+        embedding = self.embedding.adapted(catalogue, config.threads)
+        added = np.arange(self.neighbours.size, len(catalogue), dtype=np.int32)
+        neighbours = Ragged.stack([self.neighbours, _neighbours(embedding, added, config.threads)])
+        return replace(self, embedding=embedding, neighbours=neighbours)
 
     @property
     def signals(self) -> tuple[str, ...]:
@@ -60,11 +98,52 @@ class VectorNeighbours(Expert):
         return Proposals(reached.lists, queries.seeds.keys[reached.seed])
 
     def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
-        vectors = self.units, self.inputs, self.outputs
-        return _compare(queries.seeds, candidates, *vectors, width_of(self.units.shape[1]))
+        units, vectors = self.embedding.units, self.embedding.vectors
+        rows = units, vectors.inputs, vectors.outputs
+        return _compare(queries.seeds, candidates, *rows, width_of(units.shape[1]))
 
-    def explain(self, cause: int, catalogue: Catalogue) -> str:
-        return f"Similar to {catalogue.mention(cause)}"
+
+@dataclass(frozen=True)
+class RecentTaste(Embedded):
+    """The one expert of a model from `embed`: the cosine to the mean of the recent clicks."""
+
+    name = "taste"
+
+    proposed: int
+
+    @classmethod
+    def fit(cls, lessons: Lessons, report: Report = silent) -> Self:
+        return cls(cls.learned(lessons, report), lessons.config.ranker.candidates)
+
+    def adapted(self, catalogue: Catalogue, config: Config) -> Self:
+        return replace(self, embedding=self.embedding.adapted(catalogue, config.threads))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return ("cosine",)
+
+    def propose(self, queries: Queries) -> Proposals:
+        clicks = recent_clicks(queries)
+        clicks = clicks.where(self.embedding.has(clicks.keys))
+        centres = self.embedding.centres(clicks)
+        lists = self.embedding.index.nearest(centres, self.proposed, self._known, threads=1)
+        lists = lists.where(clicks.lengths[lists.owners] > 0)
+        causes = clicks.keys[clicks.offsets[lists.owners]]
+        return Proposals(lists.with_values(np.exp(lists.values)), causes)
+
+    def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
+        return self.embedding.cosines(recent_clicks(queries), candidates)[:, None]
+
+    @cached_property
+    def _known(self) -> Selection:
+        return Selection(self.embedding.known)
+
+
+def _neighbours(embedding: Embedding, items: Int32s, threads: int) -> Ragged:
+    among = Selection(embedding.known)
+    close = embedding.index.nearest(embedding.units[items], NEIGHBOURS + 1, among, threads)
+    close = close.where((close.keys != items[close.owners]) & (close.values[:, 0] > 0.1))
+    return close.with_values(close.values**SHARPNESS / NEIGHBOURS)
 
 
 @kernel
@@ -76,15 +155,21 @@ def _compare(
         first, stop = seeds.offsets[query], seeds.offsets[query + 1]
         recent_unit = latest_unit = recent_input = latest_input = filled(np.float32(0), width)
         for seed in range(first, stop):
-            if seeds.keys[seed] < len(units):
-                unit, row = (
-                    load(units, seeds.keys[seed], width),
-                    load(inputs, seeds.keys[seed], width),
+            key, recent, latest = (
+                seeds.keys[seed],
+                seeds.values[seed, RECENT],
+                seeds.values[seed, LATEST],
+            )
+            if key < len(units):
+                unit = load(units, key, width)
+                recent_unit, latest_unit = recent_unit + unit * recent, latest_unit + unit * latest
+            # An item that joined after training has a unit vector only.
+            if key < len(inputs):
+                row = load(inputs, key, width)
+                recent_input, latest_input = (
+                    recent_input + row * recent,
+                    latest_input + row * latest,
                 )
-                recent_unit = recent_unit + unit * seeds.values[seed, RECENT]
-                latest_unit = latest_unit + unit * seeds.values[seed, LATEST]
-                recent_input = recent_input + row * seeds.values[seed, RECENT]
-                latest_input = latest_input + row * seeds.values[seed, LATEST]
         length = np.sqrt(total(recent_unit * recent_unit))
         for entry in range(candidates.offsets[query], candidates.offsets[query + 1]):
             candidate = candidates.keys[entry]
@@ -92,7 +177,9 @@ def _compare(
                 for column in range(len(_SIGNALS)):
                     signals[entry, column] = np.nan
                 continue
-            unit, output = load(units, candidate, width), load(outputs, candidate, width)
+            unit, output = load(units, candidate, width), filled(np.float32(0), width)
+            if candidate < len(outputs):
+                output = load(outputs, candidate, width)
             top = np.float32(-1)
             for seed in range(first, stop):
                 if seeds.keys[seed] < len(units) and seeds.keys[seed] != candidate:

@@ -37,7 +37,7 @@ def aligned_rows(count: int, length: int) -> Floats:
     return space[skip : skip + count * padded].reshape(count, padded)
 
 
-class Lanes(types.Type):
+class Lanes(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any, count: int) -> None:
         self.element, self.count = element, count
         super().__init__(f"Lanes({element}, {count})")

@@ -71,9 +71,20 @@ class Ragged(NamedTuple):
     def pick(self, offsets: Int64s, entries: Int64s) -> "Ragged":
         return Ragged(offsets, self.keys[entries], self.values.take(entries, axis=0))
 
+    def joined(self, other: "Ragged") -> "Ragged":
+        """Each list, followed by the same list of another."""
+        if not len(other.keys):
+            return self
+        both = Ragged.stack([self, other]).take(np.arange(2 * self.size).reshape(2, -1).T.ravel())
+        return both._replace(offsets=both.offsets[::2].copy())
+
     def where(self, keep: Bools) -> "Ragged":
         entries = keep.nonzero()[0]
         return self.pick(entries.searchsorted(self.offsets), entries)
+
+    def distinct(self) -> "Ragged":
+        """Each list's first entry for each key."""
+        return self.where(~repeated(self.offsets, self.keys))
 
     def take(self, lists: Array | slice) -> "Ragged":
         return self.pick(*ranges(self.offsets[:-1][lists], self.offsets[1:][lists]))
@@ -132,6 +143,17 @@ def group(keys: Int32s, key_count: int) -> tuple[Int64s, Int64s]:
 def rows_of(table: Floats, rows: Array) -> Floats:
     """Rows of a matrix, and NaN for a row that it lacks, such as -1 from `find`."""
     return _rows_of(np.ascontiguousarray(table, np.float32), np.ascontiguousarray(rows, np.int64))
+
+
+@kernel
+def repeated(offsets: Int64s, keys: Int32s) -> Bools:
+    """Whether each key is earlier in its list too."""
+    table, again = new_table(longest(offsets)), np.empty(len(keys), np.bool_)
+    for index in range(len(offsets) - 1):
+        for entry in range(offsets[index], offsets[index + 1]):
+            slot = locate(table, keys, offsets[index], keys[entry])
+            again[entry], table[slot] = table[slot] >= offsets[index], entry
+    return again
 
 
 @kernel

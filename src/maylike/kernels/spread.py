@@ -13,11 +13,10 @@ FIRST_COLUMNS = np.zeros((1, 2), np.int64)
 
 
 class Reached(NamedTuple):
-    """Each key that was reached, with the seed and link entries that gave most to column 0."""
+    """Each key that was reached, with the seed entry that gave most to column 0."""
 
     lists: Ragged
     seed: Int32s
-    link: Int64s
 
 
 def spread(seeds: Ragged, links: Ragged, products: Int64s = FIRST_COLUMNS) -> Reached:
@@ -26,14 +25,14 @@ def spread(seeds: Ragged, links: Ragged, products: Int64s = FIRST_COLUMNS) -> Re
     Each row of `products` is a (seed column, link column) pair and gives one output column.
     A key that is newer than `links` leads nowhere.
     """
-    offsets, keys, values, seed, link = _spread(seeds, links, products)
-    return Reached(Ragged(offsets, keys, values), seed, link)
+    offsets, keys, values, seed = _spread(seeds, links, products)
+    return Reached(Ragged(offsets, keys, values), seed)
 
 
 @kernel
 def _spread(
     seeds: Ragged, links: Ragged, products: Int64s
-) -> tuple[Int64s, Int32s, Floats, Int32s, Int64s]:
+) -> tuple[Int64s, Int32s, Floats, Int32s]:
     count, known = len(seeds.offsets) - 1, len(links.offsets) - 1
     capacity = widest = 0
     for index in range(count):
@@ -49,7 +48,6 @@ def _spread(
     values = np.empty((capacity, len(products)), np.float32)
     strongest = np.empty(widest, np.float32)
     by_seed = np.empty(capacity, np.int32)
-    by_link = np.empty(capacity, np.int64)
     offsets[0] = end = 0
     for index in range(count):
         start = end
@@ -67,10 +65,10 @@ def _spread(
                     keys[entry] = links.keys[link]
                     end += 1
                 if is_new or gift > strongest[entry - start]:
-                    strongest[entry - start], by_seed[entry], by_link[entry] = gift, seed, link
+                    strongest[entry - start], by_seed[entry] = gift, seed
                 for column in range(len(products)):
                     weight = seeds.values[seed, products[column, 0]]
                     gift = weight * links.values[link, products[column, 1]]
                     values[entry, column] = gift if is_new else values[entry, column] + gift
         offsets[index + 1] = end
-    return offsets, keys[:end], values[:end], by_seed[:end], by_link[:end]
+    return offsets, keys[:end], values[:end], by_seed[:end]

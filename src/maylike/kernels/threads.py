@@ -28,6 +28,10 @@ def in_parallel(
     work: Callable[[Task], Result], tasks: Sequence[Task], threads: int, report: Report = silent
 ) -> Iterator[Result]:
     """Results in order. Few tasks run ahead, so memory is bounded and Ctrl-C is prompt."""
+    if len(tasks) == 1:
+        # Starting a thread would cost a single request a tenth of its time.
+        yield work(tasks[0])
+        return
     workers = thread_count(threads)
     with ThreadPoolExecutor(workers) as pool:
         coming = (pool.submit(work, task) for task in tasks)

@@ -1,47 +1,80 @@
-"""Replayed requests as the ranker's examples."""
+"""Replayed requests as the rankers' examples."""
+
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from maylike.config import Config
+from maylike.data.lists import Choices
+from maylike.data.queries import Queries
+from maylike.kernels.arrays import Array, Floats, Int32s
+from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.progress import Report
 from maylike.rankers import Examples
 from maylike.recommender import BATCH, Recommender
+from maylike.reranking import slot_prior
 from maylike.training.replay import Replay, as_bare_ids
 
 # About this many of a request's candidates are kept as rivals to its target,
 # each in proportion to its rank to this power.
-RIVALS, RANK_POWER = 12, -0.7
+RIVALS, LIST_RIVALS, RANK_POWER = 12, 30, -0.7
 # One batch in this many is stripped to item ids, so that the ranker also suits such callers.
 BARE_EVERY = 8
 
+Builder: TypeAlias = Callable[[Replay, Queries, np.random.Generator], Examples]
 
-def examples_from(
-    recommender: Recommender, replay: Replay, config: Config, report: Report
-) -> list[Examples]:
-    """A group for each request whose target is among its candidates.
+
+def examples_from(replay: Replay, build: Builder, config: Config, report: Report) -> list[Examples]:
+    def work(span: slice) -> Examples:
+        part, random = replay[span], np.random.default_rng([config.seed, len(replay), span.start])
+        is_bare = random.integers(BARE_EVERY) == 0
+        return build(part, as_bare_ids(part.queries()) if is_bare else part.queries(), random)
+
+    return list(in_parallel(work, spans(len(replay), BATCH), config.threads, report))
+
+
+def open_examples(
+    recommender: Recommender, replay: Replay, queries: Queries, random: np.random.Generator
+) -> Examples:
+    """A group for each request whose target is among its candidates."""
+    candidates = recommender.gather(queries)
+    return _thinned(candidates.lists, candidates.prior, replay.targets, RIVALS, random)
+
+
+def list_examples(
+    recommender: Recommender,
+    exposure: Floats,
+    choices: Choices,
+    replay: Replay,
+    queries: Queries,
+    random: np.random.Generator,
+) -> Examples:
+    """A group for each click, of the list that it was made on."""
+    shown = choices[choices.events.searchsorted(replay.events)].lists.distinct()
+    signals = recommender.list_signals(queries, recommender.panel.judge(queries, shown), exposure)
+    return _thinned(
+        shown.with_values(signals), slot_prior(shown), replay.targets, LIST_RIVALS, random
+    )
+
+
+def _thinned(
+    lists: Ragged, prior: Array, targets: Int32s, rivals: int, random: np.random.Generator
+) -> Examples:
+    """Each list's target, and some of its rivals.
 
     Strong rivals teach the most, so they are kept more often. Each row's offset, minus the
     log of its chance to be kept, cancels that bias: without it the ranker would learn to
-    prefer the candidates that are rarely kept as rivals. The offset also holds the pool's own
+    prefer the candidates that are rarely kept as rivals. The offset also holds the prior
     score, so the ranker learns only what to add to that.
     """
-
-    def build(span: slice) -> Examples:
-        part = replay[span]
-        queries = part.queries()
-        if span.start // BATCH % BARE_EVERY == BARE_EVERY - 1:
-            queries = as_bare_ids(queries)
-        candidates = recommender.gather(queries)
-        lists, owners = candidates.lists, candidates.lists.owners
-        is_target = lists.keys == part.targets[owners]
-        answered = np.bincount(owners, is_target, len(part)) > 0
-        shares = lists.with_values((1.0 + lists.ranks) ** RANK_POWER).normalised()
-        chances = np.minimum(RIVALS * shares.values[:, 0], 1)
-        drawn = np.random.default_rng([config.seed, span.start]).random(len(chances)) < chances
-        keep = answered[owners] & (is_target | drawn)
-        sizes = np.bincount(owners[keep], minlength=len(part))[answered]
-        offsets = candidates.prior[keep] - np.log(chances[keep])
-        return Examples(lists.values[keep], is_target[keep], sizes, None, offsets)
-
-    return list(in_parallel(build, spans(len(replay), BATCH), config.threads, report))
+    owners = lists.owners
+    is_target = lists.keys == targets[owners]
+    answered = np.bincount(owners, is_target, lists.size) > 0
+    shares = lists.with_values((1.0 + lists.ranks) ** RANK_POWER).normalised().values[:, 0]
+    chances = np.where(lists.lengths[owners] <= rivals, 1, np.minimum(rivals * shares, 1))
+    keep = answered[owners] & (is_target | (random.random(len(chances)) < chances))
+    sizes = np.bincount(owners[keep], minlength=lists.size)[answered]
+    offsets = prior[keep] - np.log(chances[keep])
+    return Examples(lists.values[keep], is_target[keep], sizes, None, offsets)

@@ -1,89 +1,124 @@
-"""Fits a recommender: experts on the past, the ranker on what followed, then experts on all."""
+"""Fits a recommender: experts on the past, rankers on what followed, then experts on all."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from maylike.candidates import Panel
+from maylike.config import Config
+from maylike.data.lists import Choices
 from maylike.errors import ConfigError, suggestion
-from maylike.experts import Expert, Lessons, NothingToLearn
-from maylike.experts.revisits import is_revisit
-from maylike.progress import Progress, Report, part_of, silent
-from maylike.rankers import Examples, LambdaMART
+from maylike.experts import Expert, Lessons
+from maylike.kernels.arrays import Bools
+from maylike.progress import Progress, Report, silent
+from maylike.rankers import Examples, LambdaMART, Ranker
 from maylike.recommender import Recommender
-from maylike.training.examples import examples_from
-from maylike.training.replay import Replay, later_events
+from maylike.reranking import Reranker, exposure_of
+from maylike.training.examples import Builder, examples_from, list_examples, open_examples
+from maylike.training.rehearsals import rehearsals, unranked
+from maylike.training.replay import Replay
 from maylike.training.trust import tried
 
-# The most of the log that one period keeps from the experts.
-PERIOD_SHARE = 0.15
-# A small log is cut again and again, to give the ranker enough examples.
-MOST_PERIODS = 5
 VALIDATION_SHARE = 0.08
-# With fewer answered requests than this, trees learn noise and the pooled chance does better.
+# With fewer answered requests than this, trees learn noise and the score without them does better.
 LEAST_EXAMPLES = 300
+# With fewer than this, validation is too noisy to stop by, and a small forest is grown instead.
+FEW_EXAMPLES = 8000
+SMALL_LEAVES, SMALL_RATE = 8, 0.03
 # Below this share of events, revisits are accidents and seen items are not recommended.
 LEAST_REVISITS = 0.005
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """`left_out` gives the cause for each expert, or the ranker, that the log cannot support."""
+    """`left_out` gives the cause for each expert or ranker that the log cannot support."""
 
     recommender: Recommender
     left_out: dict[str, str]
     revisit_share: float
-    example_count: int
+    rankers: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Rehearsal:
-    """A recommender that knows only the past, and the period that followed."""
+@dataclass
+class _Pile:
+    """One ranker's examples. `checking` marks the users whose requests are for validation."""
 
-    recommender: Recommender
-    replay: Replay
+    config: Config
+    checking: Bools
+    asked: int = 0
+    learning: list[Examples] = field(default_factory=list)
+    checks: list[Examples] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.learning + self.checks))
+
+    @property
+    def room(self) -> int:
+        return self.config.ranker.requests - self.asked
+
+    def add(self, replay: Replay, build: Builder, report: Report) -> None:
+        is_check, self.asked = self.checking[replay.owners], self.asked + len(replay)
+        self.learning += examples_from(replay[~is_check], build, self.config, report)
+        self.checks += examples_from(replay[is_check], build, self.config, silent)
+
+    def ranker(self, report: Report) -> Ranker | None:
+        if len(self) < LEAST_EXAMPLES:
+            return None
+        chosen, running = self.config.ranker, (self.config.seed, self.config.threads)
+        learner = LambdaMART(chosen.trees, chosen.leaves, chosen.learning_rate, 50, *running)
+        if len(self) < FEW_EXAMPLES or not sum(map(len, self.checks)):
+            leaves, rate = min(chosen.leaves, SMALL_LEAVES), min(chosen.learning_rate, SMALL_RATE)
+            small = replace(learner, leaves=leaves, learning_rate=rate)
+            return small.learn(Examples.joined(self.learning + self.checks), None, report)
+        return learner.learn(Examples.joined(self.learning), Examples.joined(self.checks), report)
 
 
 def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> Fitted:
-    config, interests = lessons.config, lessons.log.interests
+    config, catalogue, interests = lessons.config, lessons.catalogue, lessons.log.interests
     _check_names([kind.name for kind in kinds], config.leave_out)
-    about_items = lessons.catalogue.is_item[interests.demands]
-    revisit_share = float(is_revisit(interests)[about_items].mean())
+    revisit_share = float(interests.is_revisit[catalogue.is_item[interests.demands]].mean())
     repeats = revisit_share >= LEAST_REVISITS if config.repeats is None else config.repeats
-    whole, left_out = _unranked(lessons, kinds, repeats, partial(progress, "Fitting experts"))
+    whole, left_out = unranked(lessons, kinds, repeats, partial(progress, "Fitting experts"))
 
     random = np.random.default_rng(config.seed)
     checking = random.random(len(lessons.log)) < VALIDATION_SHARE
-    trust, learning, checks = None, [], []
-    for rehearsal, report in _rehearsals(lessons, whole, random, progress):
-        replay, panel = rehearsal.replay, rehearsal.recommender.panel
-        trust = tried(panel, replay, config.threads) if trust is None else trust
+    requests, lists, trust = _Pile(config, checking), _Pile(config, checking), None
+    for rehearsal in rehearsals(lessons, whole, random, partial(progress, "Replaying the past")):
+        log, later, panel = rehearsal.log, rehearsal.later, rehearsal.recommender.panel
+        targets = later & log.shows_interest & catalogue.is_item[log.demands]
+        if len(replay := Replay.sample(log, targets, requests.room, random)):
+            trust = tried(panel, replay, config.threads) if trust is None else trust
+        if trust is None:
+            continue
         trusting = replace(rehearsal.recommender, panel=replace(panel, trust=trust))
-        is_check = checking[replay.owners]
-        learning += examples_from(trusting, replay[~is_check], config, report)
-        checks += examples_from(trusting, replay[is_check], config, silent)
+        requests.add(replay, partial(open_examples, trusting), rehearsal.report)
+        if len(choices := Choices.of(log)):
+            is_choice = np.bincount(choices.events, minlength=len(later)) > 0
+            exposure = exposure_of(rehearsal.past, len(catalogue))
+            replay = Replay.sample(log, targets & is_choice, lists.room, random)
+            lists.add(replay, partial(list_examples, trusting, exposure, choices), silent)
 
-    count = sum(map(len, learning))
-    if trust is None or count < LEAST_EXAMPLES:
-        cause = f"it needs {LEAST_EXAMPLES} replayed requests, and there are too few"
-        return Fitted(whole, left_out | {"ranker": cause}, revisit_share, 0)
-    settings = config.ranker
-    learner = LambdaMART(
-        settings.trees,
-        settings.leaves,
-        settings.learning_rate,
-        seed=config.seed,
-        threads=config.threads,
-    )
-    validation = Examples.joined(checks) if sum(map(len, checks)) else None
-    ranker = learner.learn(
-        Examples.joined(learning), validation, partial(progress, "Growing trees")
-    )
-    ranked = replace(whole, panel=replace(whole.panel, trust=trust), ranker=ranker)
-    return Fitted(ranked, left_out, revisit_share, count)
+    ranker = requests.ranker(partial(progress, "Growing trees"))
+    for_lists = lists.ranker(partial(progress, "Growing trees for lists"))
+    rankers = {}
+    for name, pile, fitted, noun in (
+        ("ranker", requests, ranker, "replayed requests"),
+        ("list ranker", lists, for_lists, 'clicks on "shown" lists'),
+    ):
+        if fitted is not None:
+            rankers[name] = f"{fitted.describe()}, from {len(pile):,} {noun}"
+        elif config.ranker.requests < LEAST_EXAMPLES:
+            left_out[name] = "the config allows too few requests"
+        else:
+            left_out[name] = f"it needs {LEAST_EXAMPLES} {noun}, and the log gives {len(pile)}"
+    if trust is not None and rankers:
+        whole = replace(whole, panel=replace(whole.panel, trust=trust), ranker=ranker)
+    if for_lists is not None:
+        whole = replace(
+            whole, reranker=Reranker(exposure_of(lessons.log, len(catalogue)), for_lists)
+        )
+    return Fitted(whole, left_out, revisit_share, rankers)
 
 
 def _check_names(names: list[str], unwanted: Sequence[str]) -> None:
@@ -92,51 +127,3 @@ def _check_names(names: list[str], unwanted: Sequence[str]) -> None:
     for name in unwanted:
         if name not in names:
             raise ConfigError(f'leave_out: there is no expert "{name}". {suggestion(name, names)}')
-
-
-def _unranked(
-    lessons: Lessons, kinds: Sequence[type[Expert]], repeats: bool, report: Report
-) -> tuple[Recommender, dict[str, str]]:
-    experts, left_out = [], {}
-    for done, kind in enumerate(kinds):
-        report(done / len(kinds))
-        if kind.name in lessons.config.leave_out:
-            left_out[kind.name] = "the config leaves it out"
-            continue
-        try:
-            experts.append(lessons.fitted(kind))
-        except NothingToLearn as cause:
-            left_out[kind.name] = str(cause)
-    log, catalogue = lessons.log.interests, lessons.catalogue
-    popularity = np.bincount(log.demands, 0.5 ** (10 * log.ages), len(catalogue))
-    by_popularity = (-popularity).argsort(kind="stable").astype(np.int32)
-    panel, pool_size = Panel.untried(tuple(experts)), lessons.config.ranker.candidates
-    return Recommender(catalogue, panel, None, by_popularity, repeats, pool_size), left_out
-
-
-def _rehearsals(
-    lessons: Lessons, whole: Recommender, random: np.random.Generator, progress: Progress
-) -> Iterator[tuple[Rehearsal, Report]]:
-    """Periods from the latest back, until they hold enough requests."""
-    log, wanted = lessons.log, lessons.config.ranker.requests
-    events = len(log.interests.demands)
-    # Some events are past their user's share of requests, so a little more is held out.
-    share = min(PERIOD_SHARE, 1.2 * wanted / events)
-    periods = min(MOST_PERIODS, math.ceil(wanted / (PERIOD_SHARE * events)))
-    kinds = [type(expert) for expert in whole.panel.experts]
-    for period in range(periods):
-        later = later_events(log, share, random)
-        targets = later & log.shows_interest & lessons.catalogue.is_item[log.demands]
-        replay = Replay.sample(log, targets, wanted, random)
-        log, wanted = log.where(~later), wanted - len(replay)
-        if len(replay) * periods < LEAST_EXAMPLES or not log.shows_interest.any():
-            return
-        fitting, replaying = (
-            part_of(partial(progress, "Replaying the past"), 2 * period + half, 2 * periods)
-            for half in range(2)
-        )
-        past = Lessons(log, lessons.catalogue, lessons.config)
-        recommender, _ = _unranked(past, kinds, whole.repeats, fitting)
-        if recommender.panel.columns != whole.panel.columns:
-            return
-        yield Rehearsal(recommender, replay), replaying

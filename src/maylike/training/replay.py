@@ -19,9 +19,10 @@ def later_events(log: Histories, share: float, random: np.random.Generator) -> B
     holds new visitors or more of the same, so it gets both: the users who come last in the
     file, and the last events of some others.
     """
-    if log.has_times:
+    if log.has_times and log.times.min() < log.times.max():
         cut = np.quantile(log.times, 1 - share, method="lower")
-        return log.times > cut
+        # Coarse times, such as dates, may put more than the share on the last one.
+        return log.times > cut if cut < log.times.max() else log.times == cut
     events = len(log.demands)
     later = log.offsets[:-1][log.owners] >= (1 - share / 2) * events
     lasts = log.offsets[1:][log.lengths > 1] - 1

@@ -1,25 +1,30 @@
-"""`maylike.train` and `maylike.check`."""
+"""`maylike.check`, `maylike.train` and `maylike.embed`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from maylike.config import Config, ConfigSource, read_config
 from maylike.data.dataset import Dataset
+from maylike.data.memory import remembered
 from maylike.data.overview import Overview
+from maylike.embeddings.runs import device_named
+from maylike.errors import InputError, NothingToLearn
 from maylike.experts import BUILT_IN, Expert, Lessons
+from maylike.experts.vectors import RecentTaste
 from maylike.model import Model
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
 from maylike.summary import Summary
 from maylike.training.fit import fit
+from maylike.training.rehearsals import recommender_of
 
 
 def check(
     events: Source, items: Source | None = None, config: ConfigSource = None, **settings: Any
 ) -> Overview:
     """Read a log as `train` would, and say what it holds, enables and has wrong."""
-    chosen = read_config(config, **settings)
-    return Dataset.read(events, items, chosen.data, chosen.seed).overview
+    return Dataset.read(events, items, read_config(config, **settings), anonymous=True).overview
 
 
 def train(
@@ -36,26 +41,59 @@ def train(
     `config` is a TOML file or a mapping, and `settings` such as `seed=1` override it.
     `experts` are classes of your own, which join the built-in ones.
     """
+    chosen = ready_config(config, settings, progress)
+    return train_on(Dataset.read(events, items, chosen), chosen, experts, progress)
+
+
+def embed(
+    events: Source,
+    items: Source | None = None,
+    config: ConfigSource = None,
+    *,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Model:
+    """Learn only the items' vectors, for a model that answers by cosine alone.
+
+    `settings` are those of `train`, or those under `[embedding]`, such as `dim=32`.
+    """
+    own = {name: settings.pop(name) for name in {*settings} - {*Config.__struct_fields__}}
+    chosen = ready_config(read_config(config, **settings), {"embedding": own}, progress)
+    dataset = Dataset.read(events, items, chosen, anonymous=True)
+    lessons = Lessons(dataset.log, dataset.catalogue, chosen)
+    try:
+        taste = RecentTaste.fit(lessons, partial(progress, "Learning vectors"))
+    except NothingToLearn as cause:
+        raise InputError(
+            f"There is nothing to embed: {cause}. Use a longer log, or looser filters."
+        ) from None
+    recommender = recommender_of(lessons, (taste,), bool(chosen.repeats))
+    summary = Summary(dataset.overview, taste.embedding.study)
+    return Model(chosen, summary, dataset.encoder, recommender, None)
+
+
+def ready_config(
+    config: ConfigSource | list[ConfigSource], settings: dict[str, Any], progress: Progress
+) -> Config:
+    """The settings, checked against this machine before any time goes on reading."""
     chosen = read_config(config, **settings)
+    device_named(chosen.embedding.device)
     progress("Reading", 0)
-    dataset = Dataset.read(events, items, chosen.data, chosen.seed)
-    progress("Reading", 1)
-    return train_on(dataset, chosen, experts, progress)
+    return chosen
 
 
 def train_on(
     dataset: Dataset, config: Config, experts: Sequence[type[Expert]], progress: Progress
 ) -> Model:
-    lessons = Lessons(dataset.log, dataset.catalogue, config)
-    fitted = fit(lessons, (*BUILT_IN, *experts), progress)
+    fitted = fit(Lessons(dataset.log, dataset.catalogue, config), (*BUILT_IN, *experts), progress)
     recommender = fitted.recommender
     summary = Summary(
         dataset.overview,
+        recommender.embedding.study if recommender.embedding else None,
         tuple(expert.name for expert in recommender.panel.experts),
         fitted.left_out,
-        None if recommender.ranker is None else recommender.ranker.describe(),
-        fitted.example_count,
+        fitted.rankers,
         recommender.repeats,
         fitted.revisit_share,
     )
-    return Model(config, summary, dataset.encoder, recommender)
+    return Model(config, summary, dataset.encoder, recommender, remembered(dataset.log))

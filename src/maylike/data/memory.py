@@ -1,0 +1,112 @@
+"""The latest events that a model learned from, kept so that an update can build on them."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from maylike.data.histories import PER_EVENT, Histories, Texts
+from maylike.errors import InputError
+from maylike.kernels.arrays import Array, Bools
+from maylike.kernels.ragged import Ragged, offsets_of
+
+REMEMBERED = 5_000_000
+# Other context can be anything, personal details included.
+KEPT_CONTEXT = ("city", "home", "device")
+
+
+def remembered(log: Histories) -> Histories:
+    """The log's latest events, and nothing about the others."""
+    is_late = log.rows >= len(log.rows) - REMEMBERED
+    latest = log.where(is_late)
+    some = latest.lengths > 0
+    rows = np.arange(len(log.rows) - len(latest.rows), len(log.rows))
+    return replace(
+        latest,
+        offsets=offsets_of(latest.lengths[some]),
+        users=latest.users[some],
+        given_dwell=log.given_dwell[is_late],
+        rows=latest.rows - rows[0],
+        shown=log.shown.take(rows),
+        context={
+            name: log.context[name].take(rows) for name in KEPT_CONTEXT if name in log.context
+        },
+    )
+
+
+def merged(memory: Histories, log: Histories, idle_seconds: float) -> tuple[Histories, Bools]:
+    """Both logs as one, with events that are in both counted once, and which events are new.
+
+    So an update may be given the whole log, or only what came since.
+    """
+    if memory.has_times != log.has_times:
+        raise InputError(
+            f"The model's log had {'' if memory.has_times else 'no '}times, and these events "
+            f"{'do' if log.has_times else 'do not'}, so they have no common order. Train again."
+        )
+    repeated = _repeats(memory, log)
+    is_new = np.ones(len(log.demands), np.bool_)
+    is_new[repeated[repeated >= 0]] = False
+    kept = memory.where(repeated < 0)
+
+    def both(name: str) -> Array:
+        return np.concatenate([getattr(kept, name), getattr(log, name)])
+
+    # An event's place in the whole is by time, then the memory first, then as it stood.
+    rows = np.concatenate([kept.rows, len(memory.demands) + log.rows])
+    chronology = np.lexsort((rows, both("times"))) if len(kept.demands) else rows.argsort()
+    users = np.concatenate([kept.users[kept.owners], log.users[log.owners]])
+    by_user = pl.DataFrame({"user": users[chronology]}).with_row_index()
+    by_user = by_user.group_by("user", maintain_order=True).all()
+    places = by_user["index"].explode().to_numpy().astype(np.int64)
+    order, rows = chronology[places], rows[chronology]
+    context = {
+        name: Texts.joined([_context(memory, name), _context(log, name)]).take(rows)
+        for name in KEPT_CONTEXT
+        if name in memory.context or name in log.context
+    }
+    whole = Histories(
+        **{name: both(name)[order] for name in PER_EVENT},
+        offsets=offsets_of(by_user["index"].list.len().to_numpy()),
+        users=by_user["user"].to_numpy(writable=True),
+        rows=places,
+        shown=Ragged.stack([memory.shown, log.shown]).take(rows),
+        context=context,
+        has_times=log.has_times,
+    )
+    # A session that ran across the two logs goes on.
+    crosses = np.diff(order >= len(kept.demands), prepend=False)
+    whole.opens_session[crosses & (np.diff(whole.times, prepend=0) <= idle_seconds * 1e6)] = False
+    whole.opens_session[whole.offsets[:-1]] = True
+    return whole, np.append(np.zeros(len(kept.demands), np.bool_), is_new)[order]
+
+
+def _repeats(memory: Histories, log: Histories) -> Array:
+    """For each remembered event, the same event in the log, or -1."""
+    names = ["user", "times", "demands", "actions"]
+
+    def identities(events: Histories) -> pl.DataFrame:
+        columns = {name: getattr(events, name) for name in names[1:]}
+        frame = pl.DataFrame({"user": events.users[events.owners], **columns})
+        # Equal events are told apart by how many came before.
+        identity = frame.hash_rows().to_numpy()
+        order = identity.argsort(kind="stable")
+        turns = np.empty(len(order), np.uint64)
+        turns[order] = np.arange(len(order)) - identity[order].searchsorted(identity[order])
+        return pl.DataFrame({"identity": identity + turns})
+
+    found = identities(memory).join(
+        identities(log).with_row_index(), "identity", "left", maintain_order="left"
+    )
+    repeated = found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
+    if memory.has_times:
+        return repeated
+    # With no times, a revisit looks like a repeat; only a history given whole is one.
+    is_partial = np.bincount(memory.owners, repeated < 0, len(memory)) > 0
+    return np.where(is_partial[memory.owners], -1, repeated)
+
+
+def _context(log: Histories, name: str) -> Texts:
+    return log.context.get(name) or Texts.of(
+        pl.repeat(None, log.shown.size, dtype=pl.String, eager=True)
+    )

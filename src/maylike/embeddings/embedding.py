@@ -1,0 +1,129 @@
+"""A vector for every item: learned from its events, or borrowed from items like it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from maylike.config import Config
+from maylike.data.catalogue import Catalogue
+from maylike.data.filters import Selection
+from maylike.data.histories import Histories
+from maylike.embeddings.content import lookalikes, weighted_sums
+from maylike.embeddings.corpus import Corpus
+from maylike.embeddings.index import Index, unit_rows
+from maylike.embeddings.runs import Course, Epoch
+from maylike.embeddings.schedule import Plan, learn
+from maylike.embeddings.vectors import Vectors, directions
+from maylike.errors import NothingToLearn
+from maylike.kernels.arrays import Bools, Floats, Int32s
+from maylike.kernels.lanes import aligned_rows
+from maylike.kernels.ragged import Ragged
+from maylike.progress import Report, silent
+
+# A cold item is the mean of this many lookalikes.
+LENDERS = 8
+# An item with fewer events than this borrows for the share that it lacks.
+WARM = 3
+
+
+@dataclass(frozen=True)
+class Study:
+    """How an embedding was trained. `dropped` counts the events that each filter left out."""
+
+    samples: int
+    dropped: dict[str, int]
+    ingredients: tuple[str, ...]
+    plan: Plan
+    losses: tuple[Epoch, ...]
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """`index.units` has a row for each demand: of length 1, or zeros if nothing is known of it."""
+
+    vectors: Vectors
+    index: Index
+    study: Study
+
+    @staticmethod
+    def learn(
+        log: Histories,
+        catalogue: Catalogue,
+        config: Config,
+        plan: Plan | None = None,
+        earlier: "Embedding | None" = None,
+        report: Report = silent,
+    ) -> "Embedding":
+        """Train from nothing, or go on from `earlier`, whose other items stay as they were."""
+        settings, traits = config.embedding, catalogue.traits
+        corpus, dropped = Corpus.of(log, catalogue.is_item, settings)
+        held = traits.held if settings.attributes and len(traits.held.keys) else None
+        start = Vectors.blank(settings.dim) if earlier is None else earlier.vectors
+        course = Course(corpus, catalogue.codes("market"), held, start, config)
+        if not course.counts.any():
+            after = f", once {' and '.join(dropped)} are dropped" if dropped else ""
+            raise NothingToLearn(f"no user has two different items close together{after}")
+        vectors, plan, losses = learn(course, plan, report)
+
+        uses = {
+            "action weights": len(corpus.weights),
+            "bookings as context": len(corpus.booked),
+            "skipped items as negatives": len(corpus.skipped.keys),
+            "same-market negatives": settings.market_share and course.markets.any(),
+            "attributes": held is not None,
+        }
+        ingredients = tuple(name for name, is_used in uses.items() if is_used)
+        study = Study(int(course.counts.sum()), dropped, ingredients, plan, losses)
+        units = directions(vectors.inputs, vectors.outputs, vectors.counts, settings)
+        is_fresh = course.counts > 0
+        if earlier is not None:
+            known = len(earlier.units)
+            np.copyto(units[:known], earlier.units, where=~is_fresh[:known, None])
+        _borrow(units, vectors, catalogue, is_fresh | (vectors.counts == 0), config.threads)
+        return Embedding(vectors, Index.of(units, config.threads), study)
+
+    def adapted(self, catalogue: Catalogue, threads: int) -> "Embedding":
+        """With a vector for each item that has joined the catalogue, and no training."""
+        units = aligned_rows(len(catalogue), self.units.shape[1])
+        units[: len(self.units)] = self.units
+        is_blank = np.append(~self.known, np.ones(len(units) - len(self.units), np.bool_))
+        _borrow(units, self.vectors, catalogue, is_blank, threads)
+        return replace(self, index=self.index.moved(units, is_blank.nonzero()[0], threads))
+
+    @property
+    def units(self) -> Floats:
+        return self.index.units
+
+    @cached_property
+    def known(self) -> Bools:
+        return np.einsum("ij,ij->i", self.units, self.units) > 0
+
+    def has(self, demands: Int32s) -> Bools:
+        return (demands < len(self.units)) & self.known.take(demands, mode="clip")
+
+    def centres(self, lists: Ragged) -> Floats:
+        """The direction of each list's weighted mean; zeros for a list with no vector."""
+        return unit_rows(weighted_sums(lists, self.units))
+
+    def cosines(self, lists: Ragged, candidates: Ragged) -> Floats:
+        """Each candidate's cosine to its request's centre, or NaN where either is unknown."""
+        cosines = self.index.products(self.centres(lists), candidates)
+        cosines[cosines == 0] = np.nan
+        return cosines
+
+
+def _borrow(
+    units: Floats, vectors: Vectors, catalogue: Catalogue, wanted: Bools, threads: int
+) -> None:
+    """Fill out the rare items among those `wanted`, from their lookalikes."""
+    counts = np.pad(vectors.counts, (0, len(units) - len(vectors.counts)))
+    is_described = (catalogue.traits.held.lengths > 0) | catalogue.places.known
+    cold: Int32s = (wanted & is_described & (counts < WARM)).nonzero()[0].astype(np.int32)
+    if not len(cold):
+        return
+    lenders = Selection(is_described & (counts >= min(WARM, counts.max())))
+    alike = lookalikes(catalogue, cold, lenders, LENDERS, threads)
+    borrowed = unit_rows(weighted_sums(alike.with_values(alike.values**2), units))
+    own = (counts[cold, None] / WARM).astype(np.float32)
+    units[cold] = unit_rows(own * units[cold], (1 - own) * borrowed)

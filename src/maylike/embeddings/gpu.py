@@ -1,0 +1,31 @@
+"""Finds the GPU, or says what is missing."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from maylike.errors import ConfigError
+
+if TYPE_CHECKING:
+    from maylike.embeddings.runs import Device
+    from maylike.embeddings.vectors import Workings
+
+
+def available_gpu() -> "Callable[[Workings, float], Device]":
+    try:
+        import numba_cuda  # noqa: F401
+        from numba import cuda
+
+        is_available = cuda.is_available()
+    except ImportError:
+        raise ConfigError(
+            'The device "cuda" needs an NVIDIA GPU and the cuda extra: pip install ".[cuda]". '
+            "Or leave it out, to train on the CPU."
+        ) from None
+    if not is_available:
+        raise ConfigError(
+            'The device "cuda" needs an NVIDIA GPU and its driver, and none was found. '
+            "Leave it out, to train on the CPU."
+        )
+    from maylike.embeddings.cuda import Gpu
+
+    return Gpu

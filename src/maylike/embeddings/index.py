@@ -1,0 +1,176 @@
+"""Finds the nearest of many unit vectors: exactly, or through FAISS where that is too slow."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from maylike.data.filters import Selection
+from maylike.kernels.arrays import Array, Floats, Int32s
+from maylike.kernels.jit import kernel
+from maylike.kernels.lanes import Width, aligned_rows, load, store, total, width_of
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.threads import in_parallel, spans, thread_count
+
+# Up to this many vectors, a search reads them all.
+EXACT_LIMIT = 50_000
+# A search reads as many cells as give this recall of the ten nearest, on a sample of the vectors.
+RECALL, _SAMPLE = 0.98, 300
+_POINTS_PER_CELL, _ROUNDS = 32, 6
+# How many products are held at once.
+_PRODUCTS = 2**22
+# Up to this many queries are searched in one piece, by the calling thread.
+_FEW_QUERIES = 128
+
+
+def unit_rows(vectors: Floats, addends: Floats | None = None) -> Floats:
+    """Each row, or each sum of two, at length 1; zeros stay so. Rows must be padded."""
+    units = aligned_rows(*vectors.shape)
+    _normalise(vectors, vectors if addends is None else addends, units, width_of(units.shape[1]))
+    return units
+
+
+@dataclass(frozen=True)
+class Index:
+    """A large index puts each vector in the cell of its nearest centre; a small one has none."""
+
+    units: Floats
+    centres: Floats
+    cells: Int32s
+    probes: int
+
+    @staticmethod
+    def exact(units: Floats) -> "Index":
+        return Index(units, units[:0], np.empty(0, np.int32), 0)
+
+    @staticmethod
+    def of(units: Floats, threads: int, limit: int = EXACT_LIMIT) -> "Index":
+        if (
+            len(units) <= limit
+            or len(filled := np.einsum("ij,ij->i", units, units).nonzero()[0]) <= limit
+        ):
+            return Index.exact(units)
+        count, random = int(1.5 * np.sqrt(len(filled))), np.random.default_rng(0)
+        sample = units[random.choice(filled, min(count * _POINTS_PER_CELL, len(filled)), False)]
+        centres = _cluster(sample, count, threads)
+        index = Index(units, centres, _nearest_centres(units, centres, threads), 0)
+        return replace(index, probes=index._probes_needed(sample[-_SAMPLE:], threads))
+
+    def moved(self, units: Floats, changed: Array, threads: int) -> "Index":
+        """The index after some rows have changed, or have been added."""
+        if not self.probes:
+            return Index.of(units, threads)
+        cells = np.resize(self.cells, len(units))
+        cells[changed] = _nearest_centres(units[changed], self.centres, threads)
+        return replace(self, units=units, cells=cells)
+
+    def nearest(self, queries: Floats, count: int, among: Selection, threads: int) -> Ragged:
+        """For each query, the selected rows with the highest products, best first."""
+        count, members = min(count, len(among.members)), among.members
+        if self.probes and len(members) > EXACT_LIMIT and count < len(members) // 100:
+            found = self._approximately(queries, count, among, threads)
+            # A filter can empty the nearest cells.
+            if (found.lengths == count).all():
+                return found
+        if 2 * len(members) > len(self.units):
+            return _exactly(queries, self.units, count, among.penalties, threads)
+        found = _exactly(queries, self.units[members], count, None, threads)
+        return found._replace(keys=members[found.keys])
+
+    def products(self, queries: Floats, lists: Ragged) -> Floats:
+        """Each entry's product with its list's query; NaN for a key that has no row."""
+        return _products(queries, self.units, lists, width_of(self.units.shape[1]))
+
+    def _approximately(self, queries: Floats, count: int, among: Selection, threads: int) -> Ragged:
+        import faiss
+
+        faiss.omp_set_num_threads(1)
+        # A filter thins every cell, and a longer list reaches further.
+        wider = len(self.units) / len(among.members) * max(count / 12, 1) ** 0.3
+        chosen = faiss.IDSelectorBitmap(among.bits)
+        options = faiss.SearchParametersIVF(nprobe=int(self.probes * wider), sel=chosen)
+        searcher = self._searcher
+
+        def search(span: slice) -> Ragged:
+            products, rows = searcher.search(queries[span], count, params=options)
+            return Ragged.of((rows >= 0).sum(axis=1), rows[rows >= 0], products[rows >= 0])
+
+        return Ragged.stack(list(in_parallel(search, spans(len(queries), 256), threads)))
+
+    @cached_property
+    def _searcher(self) -> Any:
+        """Filled on first use, from the stored cells, which is faster than reading its own file."""
+        import faiss
+        from faiss.contrib.ivf_tools import add_preassigned
+
+        count, length = self.centres.shape
+        centres = faiss.IndexFlatIP(length)
+        centres.add(self.centres)
+        searcher = faiss.IndexIVFFlat(centres, length, count, faiss.METRIC_INNER_PRODUCT)
+        add_preassigned(searcher, self.units, self.cells.astype(np.int64))
+        return searcher
+
+    def _probes_needed(self, queries: Floats, threads: int) -> int:
+        truth = _exactly(queries, self.units, 11, None, threads)
+        truth = truth.where(truth.ranks > 0)
+        nearness = queries @ self.centres.T
+        bars = nearness[truth.owners, self.cells[truth.keys]]
+        return int(np.quantile((nearness[truth.owners] >= bars[:, None]).sum(axis=1), RECALL)) + 1
+
+
+def _cluster(sample: Floats, count: int, threads: int) -> Floats:
+    import faiss
+
+    faiss.omp_set_num_threads(thread_count(threads))
+    options = {"niter": _ROUNDS, "spherical": True, "min_points_per_centroid": 1}
+    means = faiss.Kmeans(sample.shape[1], count, **options)
+    means.train(sample)
+    return means.centroids
+
+
+def _nearest_centres(units: Floats, centres: Floats, threads: int) -> Int32s:
+    def assign(span: slice) -> Int32s:
+        return (units[span] @ centres.T).argmax(axis=1).astype(np.int32)
+
+    with threadpool_limits(1, "blas"):
+        cells = list(in_parallel(assign, spans(len(units), 256), threads))
+    return np.concatenate([np.empty(0, np.int32), *cells])
+
+
+def _exactly(
+    queries: Floats, rows: Floats, count: int, penalties: Floats | None, threads: int
+) -> Ragged:
+    def search(span: slice) -> Ragged:
+        products = queries[span] @ rows.T
+        if penalties is not None:
+            products += penalties
+        grid = Ragged.empty(0)._replace(offsets=np.arange(len(products) + 1) * len(rows))
+        offsets, entries = grid.best(products.ravel(), count)
+        return Ragged.of(np.diff(offsets), entries % max(len(rows), 1), products.ravel()[entries])
+
+    tasks = spans(len(queries), max(_PRODUCTS // max(len(rows), 1), 32))
+    if len(queries) <= _FEW_QUERIES:
+        return search(slice(None))
+    with threadpool_limits(1, "blas"):
+        return Ragged.stack(list(in_parallel(search, tasks, threads)))
+
+
+@kernel
+def _normalise(vectors: Floats, addends: Floats, units: Floats, width: Width) -> None:
+    for row in range(len(vectors)):
+        vector = load(vectors, row, width) + load(addends, row, width)
+        length = np.sqrt(total(vector * vector))
+        store(units, row, vector * (np.float32(1) / max(length, np.float32(1e-20))))
+
+
+@kernel
+def _products(queries: Floats, units: Floats, lists: Ragged, width: Width) -> Floats:
+    products = np.empty(len(lists.keys), np.float32)
+    for index in range(len(queries)):
+        query = load(queries, index, width)
+        for entry in range(lists.offsets[index], lists.offsets[index + 1]):
+            key = lists.keys[entry]
+            products[entry] = total(query * load(units, key, width)) if key < len(units) else np.nan
+    return products

@@ -1,0 +1,93 @@
+"""More like this: by cosine, and by co-visits where the model has them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maylike.data.asking import one_list
+from maylike.data.catalogue import Catalogue
+from maylike.data.filters import Selection
+from maylike.embeddings.embedding import Embedding
+from maylike.errors import InputError
+from maylike.experts.covisits import Covisits
+from maylike.kernels.arrays import Bools
+from maylike.kernels.pool import pooled
+from maylike.kernels.ragged import Ragged, rows_of
+from maylike.kernels.spread import spread
+
+# How far the unliked items push, where the liked ones pull by 1.
+AVERSION = 0.5
+# What the square root of a co-visit cosine adds to the vectors' cosine.
+COVISIT_WEIGHT = 1.0
+
+_AS_GIVEN = np.ones((2, 2), np.float32)
+
+
+class Similar(NamedTuple):
+    """Each request's items, best first, and whether people viewed each with a liked item."""
+
+    lists: Ragged
+    is_covisited: Bools
+
+
+@dataclass(frozen=True)
+class Similarity:
+    catalogue: Catalogue
+    embedding: Embedding
+    covisits: Covisits | None
+
+    def asked(self, items: Any, km: float | None) -> Ragged:
+        """One item or several, as a list, once each is known to have what the search needs."""
+        several = isinstance(items, Iterable) and not isinstance(items, str)
+        strangers: dict[str, int] = {}
+        given = one_list(self.catalogue.demands, items if several else [items], strangers)
+        if strangers:
+            raise InputError(
+                f'The model has no item "{next(iter(strangers))[1:]}". Check the id, or give a new '
+                "item's attributes with --items, or with_items() in Python."
+            )
+        for item in given.keys.tolist():
+            if not self.embedding.known[item]:
+                raise InputError(
+                    f'The item "{self.catalogue.ids[item]}" has no vector: it has too few events '
+                    "beside other items, and no attribute or place to borrow one by."
+                )
+            if km is not None and not self.catalogue.places.known[item]:
+                raise InputError(f'The item "{self.catalogue.ids[item]}" has no lat and lon.')
+        return given
+
+    def find(
+        self, like: Ragged, unlike: Ragged, k: int, where: str | None, km: float | None
+    ) -> Similar:
+        """`km` is from any of a request's liked items."""
+        if km is not None and not (isinstance(km, Real) and km > 0):
+            raise InputError(f"The distance is a number of kilometres above 0, and not {km!r}.")
+        among = self.catalogue.selection(where, self._searchable)
+        shares = [each.with_values(np.ones(len(each.keys))).normalised() for each in (like, unlike)]
+        given = shares[0].joined(shares[1].with_values(-AVERSION * shares[1].values))
+        centres = self.embedding.centres(given)
+        links = Ragged.empty(0, 1) if self.covisits is None else self.covisits.neighbours
+        together = spread(shares[0], links).lists
+        if km is None:
+            count = k + int(given.lengths.max(initial=0))
+            pool = self.embedding.index.nearest(centres, count, among, threads=1)
+            if len(together.keys):
+                pool = pooled([pool, together], _AS_GIVEN).lists
+        else:
+            near = self.catalogue.places.within(self.catalogue.places.points[like.keys], km)
+            entries = shares[0]._replace(keys=np.arange(len(like.keys), dtype=np.int32))
+            pool = spread(entries, near.with_values(np.ones(len(near.keys)))).lists
+
+        covisited = np.nan_to_num(rows_of(together.values, together.find(pool))[:, 0])
+        scores = self.embedding.index.products(centres, pool) + COVISIT_WEIGHT * np.sqrt(covisited)
+        passes = among.mask[pool.keys] & (given.find(pool) < 0)
+        offsets, kept = pool.best(np.where(passes, scores, np.nan), k)
+        return Similar(pool.with_values(scores).pick(offsets, kept), covisited[kept] > 0)
+
+    @cached_property
+    def _searchable(self) -> Selection:
+        return Selection(self.embedding.known & self.catalogue.recommendable)

@@ -1,0 +1,110 @@
+"""`maylike.update`: a model that goes on from another, in a fraction of a training's time."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from maylike.config import Config, ConfigSource
+from maylike.data.dataset import Dataset
+from maylike.data.filters import Selection
+from maylike.data.histories import DAY, Histories
+from maylike.data.memory import merged, remembered
+from maylike.embeddings.embedding import Embedding
+from maylike.errors import ConfigError, ModelError
+from maylike.experts import Lessons
+from maylike.kernels.arrays import Bools
+from maylike.model import Model
+from maylike.progress import Progress, silent
+from maylike.reading.files import Source
+from maylike.reranking import exposure_of
+from maylike.summary import Drift
+from maylike.training.rehearsals import unranked
+from maylike.training.train import ready_config
+
+# With no times, this share of the log stands for the recent days.
+RECENT_SHARE = 0.25
+_CHECKED_ITEMS, _CHECKED_NEIGHBOURS = 500, 10
+# The stored vectors have no meaning under other values of these.
+_FIXED = ("dim", "evidence", "add_outputs", "attributes")
+
+
+def update(
+    model: Model,
+    events: Source,
+    items: Source | None = None,
+    config: ConfigSource = None,
+    *,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Model:
+    """A new model that also knows these events and items. They may overlap the model's own.
+
+    The vectors are fine-tuned on the recent events, the other experts are counted again, and the
+    rankers are kept. `config` and `settings` override the model's own.
+    """
+    chosen = ready_config([model.config, config], settings, progress)
+    _check_fixed(model.config, chosen)
+    old = model.recommender
+    known = replace(model.encoder, settings=chosen.data), old.catalogue
+    dataset = Dataset.read(events, items, chosen, known, anonymous=model.memory is None)
+    log, is_new = dataset.log, np.ones(len(dataset.log.demands), np.bool_)
+    if model.memory is not None:
+        log, is_new = merged(model.memory, log, dataset.encoder.idle_seconds)
+
+    guides = {type(expert): expert for expert in old.panel.experts}
+    recent = log.where(_is_recent(log, is_new, chosen, remembers=model.memory is not None))
+    lessons = Lessons(log, dataset.catalogue, chosen, guides, recent)
+    fresh, lost = unranked(
+        lessons, list(guides), old.repeats, partial(progress, "Updating experts")
+    )
+    if lost:
+        name, cause = next(iter(lost.items()))
+        raise ModelError(f'An update cannot do without the expert "{name}" ({cause}). Train again.')
+    reranker = old.reranker and replace(
+        old.reranker, exposure=exposure_of(log, len(fresh.catalogue))
+    )
+    panel = replace(fresh.panel, trust=old.panel.trust)
+    recommender = replace(fresh, panel=panel, ranker=old.ranker, reranker=reranker)
+
+    new_items = int(fresh.catalogue.is_item.sum() - old.catalogue.is_item.sum())
+    drift = Drift(int(is_new.sum()), new_items, *_movement(old.embedding, fresh.embedding))
+    summary = replace(model.summary, log=dataset.overview, drift=drift)
+    memory = None if model.memory is None else remembered(log)
+    return Model(chosen, summary, dataset.encoder, recommender, memory)
+
+
+def _check_fixed(old: Config, new: Config) -> None:
+    before, after = (msgspec.structs.asdict(each.embedding) for each in (old, new))
+    if changed := [name for name in _FIXED if before[name] != after[name]]:
+        raise ConfigError(f'An update cannot change "embedding.{changed[0]}". Train again.')
+
+
+def _is_recent(log: Histories, is_new: Bools, config: Config, *, remembers: bool) -> Bools:
+    if log.has_times:
+        is_recent = log.times >= log.times.max() - int(config.update.days * DAY)
+        return is_recent | is_new if remembers else is_recent
+    # A user's earlier events are the context of their new ones.
+    is_active = np.bincount(log.owners, is_new, len(log)) > 0
+    return is_active[log.owners] | (log.ages < RECENT_SHARE)
+
+
+def _movement(
+    old: Embedding | None, new: Embedding | None
+) -> tuple[int, float | None, float | None]:
+    if old is None or new is None:
+        return 0, None, None
+    before, after = old.units, new.units[: len(old.units)]
+    tuned = (old.known & (before != after).any(axis=1)).nonzero()[0]
+    if not len(tuned):
+        return 0, None, None
+    checked = tuned[:: -(-len(tuned) // _CHECKED_ITEMS)]
+    lists = [
+        each.index.nearest(each.units[checked], _CHECKED_NEIGHBOURS + 1, Selection(each.known), 0)
+        for each in (old, new)
+    ]
+    then, now = (each.where(each.keys != checked[each.owners]) for each in lists)
+    cosine = np.einsum("ij,ij->i", before, after)[tuned].mean()
+    return len(tuned), float(cosine), float((now.find(then) >= 0).sum() / max(len(then.keys), 1))
