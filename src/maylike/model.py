@@ -30,6 +30,7 @@ from maylike.reading.files import Source
 from maylike.reading.items import Items, read_items
 from maylike.reading.requests import Requests, read_requests
 from maylike.recommender import BATCH, Cards, Recommender
+from maylike.reranking import LIST_SIGNALS
 from maylike.similarity import Similarity
 from maylike.summary import Summary
 from maylike.writing import VECTORS, write_file
@@ -247,7 +248,8 @@ class Model:
 def load(folder: str | os.PathLike[str], *, experts: Sequence[type[Expert]] = ()) -> Model:
     """Open a saved model. `experts` are the classes of your own that it was trained with."""
     model = bundle.read(Path(folder), Model, {Expert: (*STORED, *experts), Ranker: rankers.STORED})
-    panel = model.recommender.panel
-    if Panel.untried(panel.experts).columns != panel.columns:
+    panel, reranker = model.recommender.panel, model.recommender.reranker
+    for_lists = reranker.signals if reranker else LIST_SIGNALS
+    if (panel.columns, for_lists) != (Panel.untried(panel.experts).columns, LIST_SIGNALS):
         raise ModelError(f"The model in {folder} was trained on other signals. Train it again.")
     return model

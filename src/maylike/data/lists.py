@@ -1,6 +1,7 @@
 """Which displayed list each click came from, and what was passed over in it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +39,11 @@ class Choices:
     @property
     def lists(self) -> Ragged:
         return self.log.shown.take(self.rows)
+
+    @cached_property
+    def is_final(self) -> Bools:
+        """Whether each choice is the last of its session."""
+        return np.diff(self.log.opens_session.cumsum()[self.events], append=-1) != 0
 
     def skipped(self, most: int) -> Ragged:
         """The items just above each choice, which were seen and passed over."""

@@ -113,6 +113,13 @@ class Ragged(NamedTuple):
         """Each list's sum of values."""
         return _totals(self)
 
+    def means(self) -> Floats:
+        """Each list's mean of the values that are not NaN, or else NaN."""
+        known = ~np.isnan(self.values)
+        counts = self.with_values(known).totals()
+        sums = self.with_values(np.where(known, self.values, 0)).totals()
+        return sums / np.where(counts, counts, np.nan).astype(np.float32)
+
     def normalised(self) -> "Ragged":
         """Values as shares of their list's total."""
         return Ragged(self.offsets, self.keys, _shares(self))

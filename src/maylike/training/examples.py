@@ -1,6 +1,7 @@
 """Replayed requests as the rankers' examples."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +21,8 @@ from maylike.training.replay import Replay, as_bare_ids
 # About this many of a request's candidates are kept as rivals to its target,
 # each in proportion to its rank to this power.
 RIVALS, LIST_RIVALS, RANK_POWER = 12, 30, -0.7
+# The click that ends a session's search says the most about what was wanted.
+FINAL_WEIGHT = 2
 # One batch in this many is stripped to item ids, so that the ranker also suits such callers.
 BARE_EVERY = 8
 
@@ -52,11 +55,14 @@ def list_examples(
     random: np.random.Generator,
 ) -> Examples:
     """A group for each click, of the list that it was made on."""
-    shown = choices[choices.events.searchsorted(replay.events)].lists.distinct()
+    chosen = choices.events.searchsorted(replay.events)
+    shown = choices[chosen].lists.distinct()
     signals = recommender.list_signals(queries, recommender.panel.judge(queries, shown), exposure)
-    return _thinned(
+    examples = _thinned(
         shown.with_values(signals), slot_prior(shown), replay.targets, LIST_RIVALS, random
     )
+    weights = np.where(choices.is_final[chosen], FINAL_WEIGHT, 1)
+    return replace(examples, weights=weights.repeat(examples.group_sizes))
 
 
 def _thinned(

@@ -25,7 +25,7 @@ VALIDATION_SHARE = 0.08
 LEAST_EXAMPLES = 300
 # With fewer than this, validation is too noisy to stop by, and a small forest is grown instead.
 FEW_EXAMPLES = 8000
-SMALL_LEAVES, SMALL_RATE = 8, 0.03
+SMALL_LEAVES, SMALL_RATE = 12, 0.04
 # Below this share of events, revisits are accidents and seen items are not recommended.
 LEAST_REVISITS = 0.005
 
