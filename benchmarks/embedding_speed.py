@@ -14,7 +14,9 @@ from maylike.embeddings import SkipGram
 
 SIZES = ((20_000, 2_000_000), (500_000, 10_000_000))
 OURS = {"dim": 64, "window": 2, "negatives": 5, "epochs": 5, "threads": 2}
-GENSIM = dict(zip(("vector_size", "window", "negative", "epochs", "workers"), OURS.values(), strict=True))
+GENSIM = dict(
+    zip(("vector_size", "window", "negative", "epochs", "workers"), OURS.values(), strict=True)
+)
 
 
 def measure(items: int, events: int, folder: Path) -> list[object]:
@@ -28,13 +30,24 @@ def measure(items: int, events: int, folder: Path) -> list[object]:
     flags = [f"--{name}={value}" for name, value in OURS.items()]
     our_process, _ = cost("embed", folder / "events.csv", *flags, "--out", folder / "model")
     rates = [hit_rate(each, later) for each in (np.load(folder / "gensim.npy"), fitted.vectors)]
-    training, process = (theirs, ours, theirs / ours), (their_process, our_process, their_process / our_process)
+    training, process = (
+        (theirs, ours, theirs / ours),
+        (their_process, our_process, their_process / our_process),
+    )
     return [f"{items:,}, {events:,}", *training, *process, *rates]
 
 
 def main() -> None:
     SkipGram(**OURS).fit(walks(100, 1000, seed=0))
-    header = ["Items, events", "gensim training, s", "maylike", "×", "gensim process, s", "maylike", "×"]
+    header = [
+        "Items, events",
+        "gensim training, s",
+        "maylike",
+        "×",
+        "gensim process, s",
+        "maylike",
+        "×",
+    ]
     with tempfile.TemporaryDirectory() as folder:
         rows = (measure(*size, Path(folder)) for size in SIZES)
         print_table([*header, "gensim hit rate", "maylike"], rows)

@@ -16,14 +16,17 @@ MOST_ITEMS = 0.9
 
 def without_bots(events: Events) -> Events:
     """The log less its bots, with a note if there were any."""
-    acts = events.table.filter(pl.col("item").is_not_null())
-    users = acts.group_by("user").agg(count=pl.len(), items=pl.col("item").n_unique())
+    acts = events.table.select("user", "item").drop_nulls()
+    users = acts.group_by("user").len("count")
     count = pl.col("count")
-    outlier = count > FACTOR * count.quantile(0.99, "lower")
-    crawler = (count > FACTOR * count.median()) & (
-        pl.col("items") >= MOST_ITEMS * acts["item"].n_unique()
+    busy = users.with_columns(is_outlier=count > FACTOR * count.quantile(0.99, "lower")).filter(
+        count >= LEAST_EVENTS, count > FACTOR * count.median()
     )
-    bots = users.filter(count >= LEAST_EVENTS, outlier | crawler)["user"]
+    if busy.is_empty():
+        return events
+    breadth = acts.join(busy, "user").group_by("user", "is_outlier").agg(pl.col("item").n_unique())
+    is_crawler = pl.col("item") >= MOST_ITEMS * acts["item"].n_unique()
+    bots = breadth.filter(pl.col("is_outlier") | is_crawler)["user"]
     if bots.is_empty():
         return events
     table = events.table.filter(~pl.col("user").is_in(bots.implode()))

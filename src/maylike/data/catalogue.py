@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maylike.data.demands import Demands, DemandType, demand_keys
+from maylike.data.demands import Demands, DemandType
 from maylike.data.filters import Selection, matching
 from maylike.data.places import Places
 from maylike.data.traits import Traits
@@ -16,7 +16,6 @@ from maylike.errors import InputError
 from maylike.kernels.arrays import Bools, Floats, Int32s
 
 FILTERS_KEPT = 64
-ITEM_KEY = demand_keys(DemandType.ITEM, pl.col("item"))
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,12 @@ class Catalogue:
         `items` overwrites the rows and columns that it has, and leaves the others.
         """
         if items is not None:
-            keys = items.select(ITEM_KEY).to_series()
-            demands = demands.extended(keys)
+            demands = demands.extended(DemandType.ITEM, items["item"])
         added = demands.ids.slice(len(self)).to_frame("item")
         table = pl.concat([self.table, added], how="diagonal")
         if items is not None:
-            given = Demands(keys.alias("key")).encode(demands.keys)
+            given = np.full(len(demands), -1)
+            given[demands.encode(DemandType.ITEM, items["item"])] = np.arange(len(items))
             rows = pl.Series(given).replace(-1, None)
             table = table.with_columns(
                 _overwritten(table.get_column(values.name, default=None), values, rows)

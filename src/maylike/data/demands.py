@@ -24,10 +24,6 @@ def demand_key(demand_type: DemandType, name: str) -> str:
     return f"{demand_type.value}{name}"
 
 
-def demand_keys(demand_type: DemandType, names: pl.Expr) -> pl.Expr:
-    return (pl.lit(demand_key(demand_type, "")) + names).alias("item")
-
-
 @dataclass(frozen=True)
 class Demands:
     """Items, search queries and groups (kind × market), numbered in order of first appearance.
@@ -47,14 +43,15 @@ class Demands:
     def __contains__(self, key: str) -> bool:
         return key in self._indexes
 
-    def extended(self, keys: pl.Series) -> "Demands":
-        joined = pl.concat([self.keys, keys.drop_nulls().alias("key")])
+    def extended(self, demand_type: DemandType, names: pl.Series) -> "Demands":
+        keys = demand_key(demand_type, "") + names.drop_nulls().unique(maintain_order=True)
+        joined = pl.concat([self.keys, keys.alias("key")])
         return Demands(joined.unique(maintain_order=True).rechunk())
 
-    def encode(self, keys: pl.Series) -> Int32s:
-        """The index of each key; `NO_DEMAND` for a null or a stranger."""
-        numbered = self.keys.to_frame().with_row_index()
-        found = keys.alias("key").to_frame().join(numbered, "key", "left", maintain_order="left")
+    def encode(self, demand_type: DemandType, names: pl.Series) -> Int32s:
+        """The index of each name; `NO_DEMAND` for a null or a stranger."""
+        numbered = self.ids.to_frame("id").with_row_index().filter(self.are(demand_type))
+        found = names.to_frame("id").join(numbered, "id", "left", maintain_order="left")
         return found["index"].cast(pl.Int32).fill_null(NO_DEMAND).to_numpy(writable=True)
 
     def encode_few(self, keys: Iterable[str | None], strangers: dict[str, int]) -> Int32s:

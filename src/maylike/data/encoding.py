@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from maylike.data.demands import NO_DEMAND, Demands, DemandType, demand_key, demand_keys
+from maylike.data.demands import NO_DEMAND, Demands, DemandType, demand_key
 from maylike.data.histories import ANONYMOUS, Histories, Texts, session_openings
 from maylike.kernels.arrays import Array, Int32s, Uint64s
 from maylike.kernels.ragged import Ragged, offsets_of
@@ -70,9 +70,10 @@ class Encoder:
             values = table[name].rank("dense") if name == "session" else table[name]
             return np.asarray(values.fill_null(missing).to_numpy(), dtype)[rows]
 
-        acted_on = np.full(len(rows), NO_DEMAND, np.int32)
-        for keys in _keys_by_preference(table):
-            acted_on = np.where(acted_on == NO_DEMAND, demands.encode(keys), acted_on)
+        # An event stands for its item; failing that, its query; failing that, its kind × market.
+        acted_on = demands.encode(DemandType.ITEM, table["item"])
+        for search in _searches(table).items():
+            acted_on = np.where(acted_on == NO_DEMAND, demands.encode(*search), acted_on)
         names = table["action"].unique().to_list()
         action = table["action"].cast(pl.Enum(names)).to_physical().to_numpy()[rows]
         times = column("time", 0, np.int64)
@@ -148,19 +149,20 @@ def with_items_of(table: pl.DataFrame, demands: Demands) -> Demands:
     """The index, extended by every item that a table acts on or lists."""
     for name in ("item", "shown", "candidates"):
         if name in table.columns:
-            ids = pl.col(name) if name == "item" else pl.col(name).explode()
-            keys = demand_keys(DemandType.ITEM, ids.unique(maintain_order=True))
-            demands = demands.extended(table.select(keys).to_series())
+            ids = table[name] if name == "item" else table[name].explode()
+            demands = demands.extended(DemandType.ITEM, ids)
     return demands
 
 
 def with_demands_of(events: Events, demands: Demands) -> Demands:
     """The index, extended by a log's items and by what enough of its users searched for."""
     demands = with_items_of(events.table, demands)
-    for keys in _keys_by_preference(events.table)[1:]:
-        searches = pl.DataFrame({"key": keys, "user": events.table["user"]}).drop_nulls()
-        users = searches.group_by("key", maintain_order=True).n_unique()
-        demands = demands.extended(users.filter(pl.col("user") >= QUERY_MIN_USERS)["key"])
+    for demand_type, names in _searches(events.table).items():
+        searches = pl.DataFrame({"name": names, "user": events.table["user"]}).drop_nulls()
+        users = searches.group_by("name", maintain_order=True).n_unique()
+        demands = demands.extended(
+            demand_type, users.filter(pl.col("user") >= QUERY_MIN_USERS)["name"]
+        )
     return demands
 
 
@@ -168,21 +170,19 @@ def encode_lists(lists: pl.Series | None, demands: Demands, count: int) -> Ragge
     if lists is None:
         return Ragged.empty(count)
     lengths = lists.list.len().fill_null(0)
-    keys = pl.select(demand_keys(DemandType.ITEM, pl.lit(lists.filter(lengths > 0).explode())))
-    return Ragged.of(lengths.to_numpy(), demands.encode(keys.to_series()))
+    ids = lists.filter(lengths > 0).explode()
+    return Ragged.of(lengths.to_numpy(), demands.encode(DemandType.ITEM, ids))
 
 
-def _keys_by_preference(table: pl.DataFrame) -> list[pl.Series]:
-    """An event stands for its item; failing that, its query; failing that, its kind × market."""
-    keys = [demand_keys(DemandType.ITEM, pl.col("item"))]
-    no_item = pl.col("item").is_null()
+def _searches(table: pl.DataFrame) -> dict[DemandType, pl.Series]:
+    """What each event with no item searched for."""
+    names = {}
     if "query" in table.columns:
-        query = pl.when(no_item).then(pl.col("query").str.to_lowercase())
-        keys.append(demand_keys(DemandType.QUERY, query))
+        names[DemandType.QUERY] = pl.col("query").str.to_lowercase()
     if {"kind", "market"} <= set(table.columns):
-        group = pl.when(no_item).then(pl.col("market") + " " + pl.col("kind"))
-        keys.append(demand_keys(DemandType.GROUP, group))
-    return [table.select(key).to_series() for key in keys]
+        names[DemandType.GROUP] = pl.col("market") + " " + pl.col("kind")
+    no_item = pl.when(pl.col("item").is_null())
+    return {kind: table.select(no_item.then(name)).to_series() for kind, name in names.items()}
 
 
 def _key(record: Record, demands: Demands) -> str | None:

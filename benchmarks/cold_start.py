@@ -1,0 +1,50 @@
+"""Hides a tenth of the items from training, then asks what follows each in the later events."""
+
+import argparse
+
+import polars as pl
+from contest import print_table, timed
+from neighbours import hit_rate
+
+import maylike
+from maylike.reading.events import read_events
+from maylike.reading.items import read_items
+
+K = 10
+
+
+def successors(log: pl.DataFrame) -> pl.DataFrame:
+    pairs = log.drop_nulls("item").select("item", source=pl.col("item").shift().over("user"))
+    return pairs.filter(pl.col("source") != pl.col("item"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("events")
+    parser.add_argument("items")
+    given = parser.parse_args()
+    log, items = read_events(given.events).table, read_items(given.items).table
+    hidden, cut = items.sample(fraction=0.1, seed=0), int(0.8 * len(log))
+    seen = log[:cut].join(hidden, "item", "anti", maintain_order="left").drop("shown", strict=False)
+    pairs = successors(log[cut:]).join(hidden, left_on="source", right_on="item", how="semi")
+
+    model, seconds = timed(
+        maylike.embed(seen, items.join(hidden, "item", "anti")).with_items, hidden
+    )
+    neighbours = model.similar_batch(hidden.join(model.vectors(), "item")["item"], K)
+    segment = [name for name in ("market", "kind") if name in items.columns] or ["everywhere"]
+    segments = items.with_columns(everywhere=0).select("item", *segment)
+    counts = seen.group_by("item").len().join(segments, "item").sort("len", "item", descending=True)
+    popular = segments.rename({"item": "source"}).join(counts.group_by(segment).head(K), segment)
+    rates = hit_rate(pairs, neighbours), hit_rate(pairs, popular)
+    header = (
+        "Pairs",
+        f"Borrowed vector, hit rate@{K}",
+        f"Popular by {' and '.join(segment)}",
+        "Adding them, s",
+    )
+    print_table(header, [(f"{len(pairs):,}", *rates, seconds)])
+
+
+if __name__ == "__main__":
+    main()
