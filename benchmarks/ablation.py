@@ -15,17 +15,17 @@ from maylike.data.encoding import with_items_of
 from maylike.evaluation.bookings import booked_rank
 from maylike.reading.events import read_events
 
-K, SEEDS = 10, 5
+K, SEEDS = 10, 3
 CHANGES = {
     "Defaults": {},
     "No booking as context": {"booking_weight": 0},
     "No skipped negatives": {"skipped": 0},
-    "No same-market negatives": {"market_share": 0},
     "No action weights": {"weighted": False},
     "No attributes": {"attributes": False},
     "No output vectors added": {"add_outputs": False},
     "No evidence coordinate": {"evidence": 0},
     "No L2": {"l2": 0},
+    "With 40% same-market negatives": {"market_share": 0.4},
     "With a dwell filter of 3 s": {"min_dwell": 3},
     "With a limit of 30 clicks a day": {"max_daily_clicks": 30},
     "With a window of 30 minutes": {"minutes": 30},

@@ -32,18 +32,18 @@ def main() -> None:
         maylike.embed(seen, items.join(hidden, "item", "anti")).with_items, hidden
     )
     neighbours = model.similar_batch(hidden.join(model.vectors(), "item")["item"], K)
-    segment = [name for name in ("market", "kind") if name in items.columns] or ["everywhere"]
-    segments = items.with_columns(everywhere=0).select("item", *segment)
-    counts = seen.group_by("item").len().join(segments, "item").sort("len", "item", descending=True)
-    popular = segments.rename({"item": "source"}).join(counts.group_by(segment).head(K), segment)
-    rates = hit_rate(pairs, neighbours), hit_rate(pairs, popular)
-    header = (
-        "Pairs",
-        f"Borrowed vector, hit rate@{K}",
-        f"Popular by {' and '.join(segment)}",
-        "Adding them, s",
-    )
-    print_table(header, [(f"{len(pairs):,}", *rates, seconds)])
+    columns = [name for name in ("market", "kind") if name in items.columns]
+    rows = [("Borrowed vector", hit_rate(pairs, neighbours))]
+    for segment in [columns[:1], columns][: max(len(columns), 1)]:
+        segments = items.select("item", segment=pl.concat_str(pl.lit(""), *segment))
+        counts = (
+            seen.group_by("item").len().join(segments, "item").sort("len", "item", descending=True)
+        )
+        popular = segments.rename({"item": "source"}).join(
+            counts.group_by("segment").head(K), "segment"
+        )
+        rows.append((f"Popular by {' and '.join(segment) or 'nothing'}", hit_rate(pairs, popular)))
+    print_table((f"{len(pairs):,} pairs, items added in {seconds:.2f} s", f"Hit rate@{K}"), rows)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ class EmbeddingSettings(Struct, frozen=True):
     booking_weight: Annotated[float, Meta(ge=0, le=100)] = 5
     skipped: Annotated[int, Meta(ge=0, le=100)] = 8
     negatives: Annotated[int, Meta(ge=1, le=100)] = 5
-    market_share: Annotated[float, Meta(ge=0, le=1)] = 0.4
+    market_share: Annotated[float, Meta(ge=0, le=1)] = 0
     exponent: Annotated[float, Meta(ge=-1, le=1)] | None = None
     attributes: bool = True
     dim: Annotated[int, Meta(ge=2, le=512)] = 64

@@ -13,9 +13,11 @@ from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 
 # How many candidates the attributes and the place each give, before they are compared exactly.
-SHORTLIST = 40
+SHORTLIST = 50
 # Nearness halves at this distance.
 HALF_KM = 5
+# What is left of the likeness for another kind of item, and again for another market.
+OTHER_SEGMENT = 0.2
 _SKETCH = 64
 # Past this many comparisons, an approximate index pays for itself.
 _EXACT_WORK = 10**10
@@ -46,6 +48,7 @@ def lookalikes(
     alike = index.nearest(sketches[items], max(SHORTLIST, count), among, threads)
     near = places.nearest(items, among.members, SHORTLIST)
     near = near.with_values(np.ones(len(near.keys)))
+    segments = catalogue.codes("kind"), catalogue.codes("market")
 
     def compare(span: slice) -> Ragged:
         pool = pooled([alike.take(span), near.take(span)], np.ones((2, 2), np.float32)).lists
@@ -59,6 +62,8 @@ def lookalikes(
         # Being near counts for something even with no attribute in common.
         likeness = np.where(np.isnan(km), cosines, (0.1 + 0.9 * cosines) / (1 + km / HALF_KM))
         likeness /= 1 + np.nan_to_num(gaps)
+        for codes in segments:
+            likeness[codes[sources] != codes[pool.keys]] *= OTHER_SEGMENT
         is_usable = (likeness > 0) & (pool.keys != sources)
         return pool.with_values(np.where(is_usable, likeness, np.nan)).top(count)
 

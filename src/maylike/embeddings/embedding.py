@@ -14,15 +14,15 @@ from maylike.embeddings.corpus import Corpus
 from maylike.embeddings.index import Index, unit_rows
 from maylike.embeddings.runs import Course, Epoch
 from maylike.embeddings.schedule import Plan, learn
-from maylike.embeddings.vectors import Vectors, directions
+from maylike.embeddings.vectors import Vectors, attested, directions
 from maylike.errors import NothingToLearn
 from maylike.kernels.arrays import Bools, Floats, Int32s
 from maylike.kernels.lanes import aligned_rows
 from maylike.kernels.ragged import Ragged
 from maylike.progress import Report, silent
 
-# A cold item is the mean of this many lookalikes.
-LENDERS = 8
+# A cold item is the mean of this many lookalikes, plus this much of its attributes' mean.
+LENDERS, ATTRIBUTE_SHARE = 6, np.float32(0.5)
 # An item with fewer events than this borrows for the share that it lacks.
 WARM = 3
 
@@ -80,16 +80,16 @@ class Embedding:
         if earlier is not None:
             known = len(earlier.units)
             np.copyto(units[:known], earlier.units, where=~is_fresh[:known, None])
-        _borrow(units, vectors, catalogue, is_fresh | (vectors.counts == 0), config.threads)
+        _borrow(units, vectors, catalogue, is_fresh | (vectors.counts == 0), config)
         return Embedding(vectors, Index.of(units, config.threads), study)
 
-    def adapted(self, catalogue: Catalogue, threads: int) -> "Embedding":
+    def adapted(self, catalogue: Catalogue, config: Config) -> "Embedding":
         """With a vector for each item that has joined the catalogue, and no training."""
         units = aligned_rows(len(catalogue), self.units.shape[1])
         units[: len(self.units)] = self.units
         is_blank = np.append(~self.known, np.ones(len(units) - len(self.units), np.bool_))
-        _borrow(units, self.vectors, catalogue, is_blank, threads)
-        return replace(self, index=self.index.moved(units, is_blank.nonzero()[0], threads))
+        _borrow(units, self.vectors, catalogue, is_blank, config)
+        return replace(self, index=self.index.moved(units, is_blank.nonzero()[0], config.threads))
 
     @property
     def units(self) -> Floats:
@@ -114,16 +114,27 @@ class Embedding:
 
 
 def _borrow(
-    units: Floats, vectors: Vectors, catalogue: Catalogue, wanted: Bools, threads: int
+    units: Floats, vectors: Vectors, catalogue: Catalogue, wanted: Bools, config: Config
 ) -> None:
-    """Fill out the rare items among those `wanted`, from their lookalikes."""
-    counts = np.pad(vectors.counts, (0, len(units) - len(vectors.counts)))
-    is_described = (catalogue.traits.held.lengths > 0) | catalogue.places.known
-    cold: Int32s = (wanted & is_described & (counts < WARM)).nonzero()[0].astype(np.int32)
+    """Fill out the rare items among those `wanted`, from their lookalikes and attributes."""
+    counts, held = (
+        np.pad(vectors.counts, (0, len(units) - len(vectors.counts))),
+        catalogue.traits.held,
+    )
+    is_described = (held.lengths > 0) | catalogue.places.known
+    cold = (wanted & is_described & (counts < WARM)).nonzero()[0].astype(np.int32)
     if not len(cold):
         return
     lenders = Selection(is_described & (counts >= min(WARM, counts.max())))
-    alike = lookalikes(catalogue, cold, lenders, LENDERS, threads)
-    borrowed = unit_rows(weighted_sums(alike.with_values(alike.values**2), units))
+    alike = lookalikes(catalogue, cold, lenders, LENDERS, config.threads)
+    lent = weighted_sums(alike.with_values(alike.values**2), units)
+    if config.embedding.evidence:
+        lent[:, 0] = 0
+    own_values = held.take(cold).with_values(np.ones(held.lengths[cold].sum()))
+    described = unit_rows(weighted_sums(own_values, vectors.attributes))
+    borrowed = unit_rows(unit_rows(lent), ATTRIBUTE_SHARE * described)
+    evidence = alike.with_values(counts[alike.keys]).totals()[:, 0]
     own = (counts[cold, None] / WARM).astype(np.float32)
-    units[cold] = unit_rows(own * units[cold], (1 - own) * borrowed)
+    units[cold] = unit_rows(
+        own * units[cold], (1 - own) * attested(borrowed, evidence, config.embedding)
+    )

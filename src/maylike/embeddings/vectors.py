@@ -9,7 +9,7 @@ from maylike.config import EmbeddingSettings
 from maylike.embeddings.descent import BIAS, Parameters, blend
 from maylike.embeddings.index import unit_rows
 from maylike.errors import ModelError
-from maylike.kernels.arrays import Floats, Int64s
+from maylike.kernels.arrays import Array, Floats, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.lanes import Width, aligned_rows, store, width_of
 from maylike.kernels.ragged import Ragged, rows_of
@@ -112,7 +112,11 @@ def directions(
     Their first coordinate grows with an item's events, so that among equally close items a
     cosine prefers the one whose place is better attested.
     """
-    units = unit_rows(inputs, outputs if settings.add_outputs else None)
+    return attested(unit_rows(inputs, outputs if settings.add_outputs else None), counts, settings)
+
+
+def attested(units: Floats, counts: Array, settings: EmbeddingSettings) -> Floats:
+    """Fill in the first coordinate, which must be zero."""
     if settings.evidence:
         units[:, 0] = settings.evidence * np.sqrt(counts / (counts + ATTESTED))
         units /= np.sqrt(1 + units[:, :1] ** 2)

@@ -62,7 +62,7 @@ class Embedded(Follower):
                 lessons.recent, catalogue, config, brief, guide.embedding, report
             )
         except NothingToLearn:
-            return guide.embedding.adapted(catalogue, config.threads)
+            return guide.embedding.adapted(catalogue, config)
         return replace(tuned, study=guide.embedding.study)
 
 
@@ -84,7 +84,7 @@ class VectorNeighbours(Embedded):
         return cls(embedding, _neighbours(embedding, everything, lessons.config.threads))
 
     def adapted(self, catalogue: Catalogue, config: Config) -> Self:
-        embedding = self.embedding.adapted(catalogue, config.threads)
+        embedding = self.embedding.adapted(catalogue, config)
         added = np.arange(self.neighbours.size, len(catalogue), dtype=np.int32)
         neighbours = Ragged.stack([self.neighbours, _neighbours(embedding, added, config.threads)])
         return replace(self, embedding=embedding, neighbours=neighbours)
@@ -116,7 +116,7 @@ class RecentTaste(Embedded):
         return cls(cls.learned(lessons, report), lessons.config.ranker.candidates)
 
     def adapted(self, catalogue: Catalogue, config: Config) -> Self:
-        return replace(self, embedding=self.embedding.adapted(catalogue, config.threads))
+        return replace(self, embedding=self.embedding.adapted(catalogue, config))
 
     @property
     def signals(self) -> tuple[str, ...]:
