@@ -1,4 +1,4 @@
-"""Hides a tenth of the items from training, then asks what follows each in the later events."""
+"""Hides a tenth of the items from training, adds them afterwards, and judges their neighbours."""
 
 import argparse
 
@@ -32,9 +32,14 @@ def main() -> None:
         maylike.embed(seen, items.join(hidden, "item", "anti")).with_items, hidden
     )
     neighbours = model.similar_batch(hidden.join(model.vectors(), "item")["item"], K)
-    columns = [name for name in ("market", "kind") if name in items.columns]
-    rows = [("Borrowed vector", hit_rate(pairs, neighbours))]
-    for segment in [columns[:1], columns][: max(len(columns), 1)]:
+    # What a model that had seen the hidden items takes for their neighbours.
+    informed = maylike.embed(log[:cut], items)
+    truth = informed.similar_batch(hidden.join(log[:cut], "item", "semi")["item"], K)
+    methods, columns = (
+        {"Borrowed vector": neighbours},
+        [n for n in ("market", "kind") if n in items],
+    )
+    for segment in (columns[:1], columns):
         segments = items.select("item", segment=pl.concat_str(pl.lit(""), *segment))
         counts = (
             seen.group_by("item").len().join(segments, "item").sort("len", "item", descending=True)
@@ -42,8 +47,14 @@ def main() -> None:
         popular = segments.rename({"item": "source"}).join(
             counts.group_by("segment").head(K), "segment"
         )
-        rows.append((f"Popular by {' and '.join(segment) or 'nothing'}", hit_rate(pairs, popular)))
-    print_table((f"{len(pairs):,} pairs, items added in {seconds:.2f} s", f"Hit rate@{K}"), rows)
+        methods[f"Popular in {' and '.join(segment) or 'all'}"] = popular
+    header = (
+        f"Items added in {seconds:.2f} s",
+        "Informed neighbours found",
+        f"Next item, hit rate@{K}",
+    )
+    rows = ((name, hit_rate(truth, each), hit_rate(pairs, each)) for name, each in methods.items())
+    print_table(header, rows)
 
 
 if __name__ == "__main__":

@@ -73,3 +73,25 @@ def dicts(lists):
 
 def items_of(card):
     return [each.item for each in card]
+
+
+def towns(users=2500, seed=0):
+    """Visitors who browse one type of stay in one town, and the table of those 240 stays.
+
+    Item "t2-villa-7" is in town 2. Towns are 110 km apart, and a stay's number sets its price.
+    """
+    random, types = np.random.default_rng(seed), ("villa", "hostel")
+    rows = [
+        (f"t{town}-{kind}-{n}", f"t{town}", kind, town + n / 1000, 10.0, 50.0 + 10 * n)
+        for town in range(6)
+        for kind in types
+        for n in range(20)
+    ]
+    items = pl.DataFrame(rows, ["item", "market", "type", "lat", "lon", "price"], orient="row")
+    log = _timed(random.integers(12, size=(users, 1)) * 20 + random.integers(20, size=(users, 5)))
+    return log.with_columns(item=items["item"].gather(log["item"].str.slice(1).cast(int))), items
+
+
+def groups_of(card):
+    """The towns and types of some of those stays."""
+    return {each.item.rpartition("-")[0] for each in card}

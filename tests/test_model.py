@@ -54,6 +54,33 @@ def test_a_reason_names_the_item_that_led_there():
     assert reasons["y"].endswith("Barn")
 
 
+def test_reasons_never_cite_an_item_to_itself_or_liken_it_to_a_search(travel_model, small_market):
+    results = travel_model.with_titles(travel_model.recommend_batch(small_market.events))
+    cited = results["reason"].str.extract(r"(?:after|with|taste for|around|Similar to) (.*)")
+    assert cited.count() > 1000
+    assert not (cited == results["title"]).any()
+    searches = results["reason"].filter(results["reason"].str.contains("“"))
+    assert len(searches) > 100
+    assert searches.str.starts_with("You searched for “").all()
+
+
+def test_an_item_with_no_events_is_not_called_popular():
+    card = maylike.train(walks("b", "b"), [{"item": "x"}]).recommend([])
+    assert [each.reason for each in card] == [
+        "Popular right now (no history yet)",
+        "Offered to fill the list (no history yet)",
+    ]
+
+
+def test_a_cancelled_booking_leaves_no_trace(ring_model):
+    history = [
+        {"item": "i5"},
+        {"item": "i30", "action": "book"},
+        {"item": "i30", "action": "cancel"},
+    ]
+    assert ring_model.recommend(history) == ring_model.recommend(history[:1])
+
+
 def test_ids_are_opaque_and_come_back_unchanged(tmp_path):
     ids = ["0108775015", "108775015", "NA", "1e5", "a/v;x", "三亚"]
     walks(" ".join(ids)).write_csv(tmp_path / "events.csv")

@@ -97,6 +97,17 @@ def test_one_cut_in_time_divides_every_user():
     assert log.times[~later].max() < log.times[later].min()
 
 
+@pytest.mark.parametrize("days", [1, 4])
+def test_a_log_of_a_few_dates_can_still_be_cut(days):
+    log = Studied(ring().with_columns(time=START + pl.int_range(7500) * days // 7500 * DAY)).log
+    assert 0.09 < later_events(log, 0.1, np.random.default_rng(0)).mean() <= 0.25
+
+
+def test_the_past_does_not_know_when_the_next_event_came():
+    log = Studied(ring(users=1)).log
+    np.testing.assert_array_equal(log.without(log.rows >= 2).dwell, [20, np.nan])
+
+
 def test_without_times_each_users_later_events_are_their_last():
     log = Studied(ring().drop("time")).log
     later = later_events(log, 0.1, np.random.default_rng(0)).reshape(-1, 5)

@@ -18,6 +18,8 @@ from maylike.kernels.threads import in_parallel, spans, thread_count
 EXACT_LIMIT = 50_000
 # A search reads as many cells as give this recall of the ten nearest, on a sample of the vectors.
 RECALL, _SAMPLE = 0.98, 300
+# A selection of this share of the rows is taken to pass some of any query's nearest.
+_BROAD, _AROUND = 0.9, 30
 _POINTS_PER_CELL, _ROUNDS = 32, 6
 # How many products are held at once.
 _PRODUCTS = 2**22
@@ -46,11 +48,9 @@ class Index:
         return Index(units, units[:0], np.empty(0, np.int32), 0)
 
     @staticmethod
-    def of(units: Floats, threads: int, limit: int = EXACT_LIMIT) -> "Index":
-        if (
-            len(units) <= limit
-            or len(filled := np.einsum("ij,ij->i", units, units).nonzero()[0]) <= limit
-        ):
+    def of(units: Floats, threads: int) -> "Index":
+        filled = np.einsum("ij,ij->i", units, units).nonzero()[0]
+        if len(filled) <= EXACT_LIMIT:
             return Index.exact(units)
         count, random = int(1.5 * np.sqrt(len(filled))), np.random.default_rng(0)
         sample = units[random.choice(filled, min(count * _POINTS_PER_CELL, len(filled)), False)]
@@ -68,28 +68,42 @@ class Index:
 
     def nearest(self, queries: Floats, count: int, among: Selection, threads: int) -> Ragged:
         """For each query, the selected rows with the highest products, best first."""
-        count, members = min(count, len(among.members)), among.members
-        if self.probes and len(members) > EXACT_LIMIT and count < len(members) // 100:
-            found = self._approximately(queries, count, among, threads)
-            # A filter can empty the nearest cells.
-            if (found.lengths == count).all():
-                return found
-        if 2 * len(members) > len(self.units):
-            return _exactly(queries, self.units, count, among.penalties, threads)
-        found = _exactly(queries, self.units[members], count, None, threads)
-        return found._replace(keys=members[found.keys])
+        count = min(count, len(among.members))
+        if not (self.probes and len(among.members) > max(EXACT_LIMIT, 100 * count)):
+            return self._exhaustively(queries, count, among, threads)
+        found = self._approximately(queries, count, among, threads)
+        # Cells are a poor guide once a filter has ruled out a query's own surroundings.
+        is_doubtful = found.lengths < count
+        if len(among.members) < _BROAD * len(self.units):
+            around = self._approximately(queries, _AROUND, None, threads)
+            is_doubtful |= around.where(among.mask[around.keys]).lengths < 2
+        if not is_doubtful.any():
+            return found
+        again = self._exhaustively(queries[is_doubtful], count, among, threads)
+        picks = np.where(
+            is_doubtful, len(queries) + is_doubtful.cumsum() - 1, np.arange(len(queries))
+        )
+        return Ragged.stack([found, again]).take(picks)
 
     def products(self, queries: Floats, lists: Ragged) -> Floats:
         """Each entry's product with its list's query; NaN for a key that has no row."""
         return _products(queries, self.units, lists, width_of(self.units.shape[1]))
 
-    def _approximately(self, queries: Floats, count: int, among: Selection, threads: int) -> Ragged:
+    def _exhaustively(self, queries: Floats, count: int, among: Selection, threads: int) -> Ragged:
+        if 4 * len(among.members) > len(self.units):
+            return _exactly(queries, self.units, count, among.penalties, threads)
+        found = _exactly(queries, self.units[among.members], count, None, threads)
+        return found._replace(keys=among.members[found.keys])
+
+    def _approximately(
+        self, queries: Floats, count: int, among: Selection | None, threads: int
+    ) -> Ragged:
         import faiss
 
         faiss.omp_set_num_threads(1)
         # A filter thins every cell, and a longer list reaches further.
-        wider = len(self.units) / len(among.members) * max(count / 12, 1) ** 0.3
-        chosen = faiss.IDSelectorBitmap(among.bits)
+        wider = len(self.units) / len(among.members) * max(count / 12, 1) ** 0.3 if among else 1
+        chosen = faiss.IDSelectorBitmap(among.bits) if among else None
         options = faiss.SearchParametersIVF(nprobe=int(self.probes * wider), sel=chosen)
         searcher = self._searcher
 

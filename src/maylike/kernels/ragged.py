@@ -118,7 +118,7 @@ class Ragged(NamedTuple):
         known = ~np.isnan(self.values)
         counts = self.with_values(known).totals()
         sums = self.with_values(np.where(known, self.values, 0)).totals()
-        return sums / np.where(counts, counts, np.nan).astype(np.float32)
+        return (sums / np.where(counts, counts, np.nan)).astype(np.float32)
 
     def normalised(self) -> "Ragged":
         """Values as shares of their list's total."""

@@ -1,0 +1,70 @@
+"""A few samples, and one gradient step on them written out plainly."""
+
+from copy import deepcopy
+
+import numpy as np
+
+from maylike.embeddings.descent import Parameters
+from maylike.embeddings.samples import Samples
+from maylike.embeddings.vectors import Workings
+from maylike.kernels.ragged import Ragged
+
+RATE, L2 = 0.3, 0.05
+
+
+def problem(with_attributes):
+    """Forty items and three attribute values. One sample has more pairs than a warp has lanes."""
+    random = np.random.default_rng(0)
+    state = random.uniform(1, 2, (43, 4)).astype(np.float32)
+    state[:, 0] -= 2
+    rows = [random.normal(0, 0.2, (count, 48)).astype(np.float32) for count in (43, 40)]
+    keys = [[item, 40 + item % 2, 42] for item in range(40)]
+    parts = Ragged.of(np.full(40, 3), np.ravel(keys), random.uniform(0.5, 2, 120))
+    outputs = Ragged.of(np.array([3, 35, 2]), np.r_[1, 2, 3, 4:39, 0, 2])
+    weights = random.choice(np.float32([2, 1, -1, -0.5]), 40)
+    samples = Samples(np.int32([0, 1, 0]), outputs.offsets, outputs.keys, weights)
+    return samples, Workings(Parameters(*rows, state), parts if with_attributes else None)
+
+
+def by_hand(samples, workings):
+    (inputs, outputs, state), parts = workings = deepcopy(workings)
+    loss = 0
+    for source, start, stop in zip(
+        samples.inputs, samples.offsets, samples.offsets[1:], strict=False
+    ):
+        targets, weights = samples.outputs[start:stop], samples.weights[start:stop]
+        own = slice(3 * source, 3 * source + 3)
+        rows, attention = (
+            (parts.keys[own], parts.values[own, 0]) if parts else ([source], np.ones(1))
+        )
+        shares = attention / attention.sum()
+        hidden = shares @ inputs[rows]
+        margins = np.sign(weights) * (outputs[targets] @ hidden + state[targets, 0])
+        loss += np.abs(weights) @ np.log1p(np.exp(-margins))
+        errors = weights / (1 + np.exp(margins))
+        gradient = errors @ outputs[targets]
+
+        state[rows, 2] += errors @ errors
+        strides = RATE / np.sqrt(state[rows, 2])
+        attention *= 1 + strides * shares * ((inputs[rows] - hidden) @ gradient)
+        inputs[rows] += np.outer(strides, gradient)
+        state[targets, 1] += errors**2
+        strides = RATE / np.sqrt(state[targets, 1])
+        state[targets, 0] += strides * errors
+        outputs[targets] += strides[:, None] * (np.outer(errors, hidden) - L2 * outputs[targets])
+    return loss, workings
+
+
+def check(device, with_attributes, tolerance):
+    samples, workings = problem(with_attributes)
+    loss, expected = by_hand(samples, workings)
+    before, running = deepcopy(workings), device(workings, L2)
+    running.step(samples, 0)
+    for found, wanted in zip(running.fetch().parameters, before.parameters, strict=True):
+        np.testing.assert_array_equal(found, wanted)
+    totals = running.step(samples, RATE)
+    np.testing.assert_allclose(totals, [loss, samples.weights.clip(0).sum()], rtol=tolerance)
+    parameters, parts = running.fetch()
+    wanted = [*expected.parameters, *(expected.parts or ())]
+    for found, each in zip([*parameters, *(parts or ())], wanted, strict=True):
+        np.testing.assert_allclose(found, each, rtol=tolerance, atol=tolerance)
