@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["usage.md", "architecture.md"])
+@pytest.mark.parametrize("page", ["usage.md", "embeddings.md", "architecture.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
@@ -20,7 +20,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_every_setting_is_documented():
-    text = "".join((ROOT / "docs" / page).read_text() for page in ("config.md", "data.md"))
+    text = "".join(page.read_text() for page in PAGES)
     for name, value in msgspec.to_builtins(Config()).items():
         for setting in value if isinstance(value, dict) else [name]:
             assert f"| `{setting}` |" in text or f"\n{setting} = " in text

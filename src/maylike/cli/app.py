@@ -1,5 +1,7 @@
 """The `maylike` command."""
 
+import atexit
+import gc
 import sys
 from io import TextIOWrapper
 from typing import Annotated
@@ -49,6 +51,10 @@ def _root(
 
 
 def main() -> None:
+    # Importing Numba makes a million lasting objects, which the collector would scan many times
+    # over, and once more at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -1,6 +1,6 @@
 """Draws skip-gram samples from a corpus, for the CPU and the GPU alike."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,15 +97,18 @@ def _draw_negatives(
 
 @step
 def _add_context(
-    corpus: Corpus, event: int, radius: int, samples: Samples, end: int
+    corpus: Corpus, event: Any, radius: int, window: int, samples: Samples, end: int
 ) -> tuple[int, np.float32]:
     """Return the new end, and the weight added."""
     items, weights, total = corpus.items, corpus.weights, np.float32(0)
-    back, ahead = min(radius, corpus.reach[event, 0]), min(radius, corpus.reach[event, 1])
-    for other in range(np.uint64(event - back), np.uint64(event + ahead + 1)):
-        weight = (
-            (weights[event] + weights[other]) / np.float32(2) if len(weights) else np.float32(1)
-        )
+    back, ahead = corpus.reach[event, 0], corpus.reach[event, 1]
+    # A loop of fixed length is faster than a shorter one whose end is mispredicted.
+    for gap in range(-window, window + 1):
+        is_near = (-min(radius, back) <= gap) & (gap <= min(radius, ahead))
+        other = np.uint64(np.int64(event) + gap * is_near)
+        weight = np.float32(1)
+        if len(weights):
+            weight = (weights[event] + weights[other]) / np.float32(2)
         samples.outputs[np.uint64(end)], samples.weights[np.uint64(end)] = items[other], weight
         is_other = items[other] != items[event]
         end, total = end + is_other, total + weight * np.float32(is_other)
@@ -125,49 +128,66 @@ def _add_skipped(
     return end
 
 
+@step
+def _add_block(
+    corpus: Corpus,
+    block: int,
+    user: int,
+    sampler: Sampler,
+    samples: Samples,
+    count: int,
+    drawn: Int32s,
+    state: int,
+) -> tuple[int, int]:
+    """`user` owns the block's first event. Return the new count, and the generator's state."""
+    end, uses, negatives, drawn_for = samples.offsets[count], SHARED, 0, 0
+    for event in range(
+        np.uint64(block * BLOCK), np.uint64(min((block + 1) * BLOCK, len(corpus.items)))
+    ):
+        while corpus.offsets[np.uint64(user + 1)] <= np.int64(event):
+            user, uses = user + 1, SHARED
+        item, start, state = corpus.items[event], end, advance(state)
+        # A random radius makes near neighbours count for more than far ones.
+        radius = 1 + below(state, sampler.window) if sampler.shrink else sampler.window
+        end, weight = _add_context(corpus, event, radius, sampler.window, samples, end)
+        if len(corpus.booked) and corpus.booked[event] != item:
+            samples.outputs[end], samples.weights[end] = (
+                corpus.booked[event],
+                sampler.booking_weight,
+            )
+            end, weight = end + 1, weight + np.float32(1)
+        if end == start:
+            continue
+        if len(corpus.skipped.keys):
+            most = SKIPPED_PER_POSITIVE * (end - start)
+            end = _add_skipped(corpus, int(np.int64(event)), user, most, samples, end)
+        market = sampler.markets[item] if sampler.from_market else 0
+        if uses == SHARED or market != drawn_for:
+            negatives, state = _draw_negatives(sampler, market, corpus.touched, user, drawn, state)
+            uses, drawn_for = 0, market
+        for place in range(np.uint64(sampler.negatives)):
+            samples.outputs[np.uint64(end) + place] = drawn[place]
+            samples.weights[np.uint64(end) + place] = -weight
+        end, uses, count = end + negatives, uses + 1, count + 1
+        samples.inputs[np.uint64(count - 1)], samples.offsets[np.uint64(count)] = item, end
+    return count, state
+
+
 @kernel
 def draw(corpus: Corpus, blocks: Int64s, sampler: Sampler, state: int) -> Samples:
     """A sample for each event: its context and booking, then the negatives that they share."""
-    has_skips = len(corpus.skipped.keys) > 0
+    events, has_skips = len(blocks) * BLOCK, len(corpus.skipped.keys) > 0
     positives = (2 * sampler.window + 2) * (1 + SKIPPED_PER_POSITIVE * has_skips)
-    room = len(blocks) * BLOCK * (positives + sampler.negatives)
-    inputs, bounds = (
-        np.empty(len(blocks) * BLOCK, np.int32),
-        np.empty(len(blocks) * BLOCK + 1, np.int64),
+    room = events * (positives + sampler.negatives)
+    inputs, bounds = np.empty(events, np.int32), np.empty(events + 1, np.int64)
+    outputs, weights = np.empty(room, np.int32), np.empty(room, np.float32)
+    samples, drawn = (
+        Samples(inputs, bounds, outputs, weights),
+        np.empty(sampler.negatives, np.int32),
     )
-    samples = Samples(inputs, bounds, np.empty(room, np.int32), np.empty(room, np.float32))
-    drawn = np.empty(sampler.negatives, np.int32)
-    bounds[0] = count = end = negatives = drawn_for = 0
+    bounds[0] = count = 0
     for block in blocks:
-        user, uses = np.searchsorted(corpus.offsets, block * BLOCK, "right") - 1, SHARED
-        for event in range(block * BLOCK, min((block + 1) * BLOCK, len(corpus.items))):
-            while corpus.offsets[user + 1] <= event:
-                user, uses = user + 1, SHARED
-            item, state = corpus.items[event], advance(state)
-            # A random radius makes near neighbours count for more than far ones.
-            radius = 1 + below(state, sampler.window) if sampler.shrink else sampler.window
-            end, weight = _add_context(corpus, event, radius, samples, end)
-            if len(corpus.booked) and corpus.booked[event] != item:
-                samples.outputs[end] = corpus.booked[event]
-                samples.weights[end] = sampler.booking_weight
-                end, weight = end + 1, weight + np.float32(1)
-            if end == bounds[count]:
-                continue
-            if has_skips:
-                most = SKIPPED_PER_POSITIVE * (end - bounds[count])
-                end = _add_skipped(corpus, event, user, most, samples, end)
-            market = sampler.markets[item] if sampler.from_market else 0
-            if uses == SHARED or market != drawn_for:
-                negatives, state = _draw_negatives(
-                    sampler, market, corpus.touched, user, drawn, state
-                )
-                uses, drawn_for = 0, market
-            for place in range(negatives):
-                samples.outputs[np.uint64(end + place)] = drawn[place]
-                samples.weights[np.uint64(end + place)] = -weight
-            inputs[count], end, uses = item, end + negatives, uses + 1
-            count += 1
-            bounds[count] = end
-    return Samples(
-        inputs[:count], bounds[: count + 1], samples.outputs[:end], samples.weights[:end]
-    )
+        user = np.searchsorted(corpus.offsets, block * BLOCK, "right") - 1
+        count, state = _add_block(corpus, block, user, sampler, samples, count, drawn, state)
+    end = bounds[count]
+    return Samples(inputs[:count], bounds[: count + 1], outputs[:end], weights[:end])

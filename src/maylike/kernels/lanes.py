@@ -105,8 +105,8 @@ def prefetch(_: Any, matrix: Any, row: Any, width: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for line in range(width.count):
-            # To be read, kept in every cache level, and data rather than code.
-            builder.call(fetch, [builder.gep(start, [_INT(64 * line)]), _INT(0), _INT(3), _INT(1)])
+            # To be written, kept in every cache level, and data rather than code.
+            builder.call(fetch, [builder.gep(start, [_INT(64 * line)]), _INT(1), _INT(3), _INT(1)])
 
     return (types.void(matrix, row, width), emit) if _is_matrix(matrix) else None
 
