@@ -2,5 +2,6 @@
 
 from maylike.simulate.generation import travel
 from maylike.simulate.marketplace import Marketplace
+from maylike.simulate.world import World
 
-__all__ = ["Marketplace", "travel"]
+__all__ = ["Marketplace", "World", "travel"]

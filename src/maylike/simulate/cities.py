@@ -47,6 +47,8 @@ _ROWS = [
 ]
 _TABLE = pl.DataFrame(_ROWS, schema=_COLUMNS, orient="row")
 
+KILOMETRES_PER_DEGREE = 111
+
 COUNT = len(_TABLE)
 NAME = _TABLE["name"]
 TIMEZONE = _TABLE["timezone"]

@@ -1,5 +1,7 @@
 """Sends crowds of people through the site until the log is long enough."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -23,12 +25,32 @@ _SMALLEST_CROWD, _LARGEST_CROWD = 200, 40_000
 _EVENTS_PER_PERSON = 6
 
 
+@dataclass(frozen=True)
+class Crowd:
+    """Some people and all that they did. Only `log` numbers people and searches across crowds."""
+
+    people: People
+    plans: pl.DataFrame
+    searches: pl.DataFrame
+    pages: Ints  # the result page of each search
+    events: pl.DataFrame  # including those before and after the log
+    log: pl.DataFrame
+
+
 def travel(events: int = 100_000, seed: int = 0, *, items: int | None = None) -> Marketplace:
     """Simulate 120 days of a site that sells flights, hotels, homestays and attractions.
 
     The log has exactly `events` rows, in time order. The catalogue grows with the log unless
     `items` sets its size. The same arguments give the same tables.
     """
+    marketplace, _ = simulate(events, seed, items, observe=lambda _: None)
+    return marketplace
+
+
+def simulate(
+    events: int, seed: int, items: int | None, observe: Callable[[Crowd], None]
+) -> tuple[Marketplace, Catalogue]:
+    """Run the site, showing each crowd to `observe` before its hidden state is dropped."""
     events = _whole_number("events", events, least=1)
     seed = _whole_number("seed", seed, least=0)
     if items is None:
@@ -38,35 +60,39 @@ def travel(events: int = 100_000, seed: int = 0, *, items: int | None = None) ->
 
     random = np.random.default_rng(seed)
     catalogue = Catalogue.draw(random, items)
-    log = publish(*_fill_log(random, catalogue, events), catalogue.table["item"])
-    return Marketplace(log, catalogue.table, f"travel({events=}, {seed=}, {items=})")
+    log = publish(*_fill_log(random, catalogue, events, observe), catalogue.table["item"])
+    return Marketplace(log, catalogue.table, f"travel({events=}, {seed=}, {items=})"), catalogue
 
 
-def _fill_log(random: Generator, catalogue: Catalogue, count: int) -> tuple[pl.DataFrame, Ints]:
+def _fill_log(
+    random: Generator, catalogue: Catalogue, count: int, observe: Callable[[Crowd], None]
+) -> tuple[pl.DataFrame, Ints]:
     logs: list[pl.DataFrame] = []
     pages: list[Ints] = []
     missing, people_so_far = count, 0
     while missing:
         size = min(max(missing // _EVENTS_PER_PERSON, _SMALLEST_CROWD), _LARGEST_CROWD)
-        log, crowd_pages = _visit(random, catalogue, People.draw(random, size))
+        crowd = _draw_crowd(random, catalogue, People.draw(random, size))
         # The log is still by person here, so the cut drops people and not the last days.
-        log = log.head(missing).with_columns(
+        log = crowd.log.head(missing).with_columns(
             pl.col("person") + people_so_far, pl.col("search") + sum(map(len, pages))
         )
+        observe(replace(crowd, log=log))
         logs.append(log)
-        pages.append(crowd_pages)
+        pages.append(crowd.pages)
+        del crowd  # or two crowds' working tables would be in memory at once
         missing -= len(log)
         people_so_far += size
     return pl.concat(logs), np.concatenate(pages)
 
 
-def _visit(random: Generator, catalogue: Catalogue, people: People) -> tuple[pl.DataFrame, Ints]:
-    """One crowd's events, and the result page of each of its searches."""
+def _draw_crowd(random: Generator, catalogue: Catalogue, people: People) -> Crowd:
     plans = draw_plans(random, people, catalogue.routes)
     searches = plan_searches(random, people, plans, catalogue.routes)
     pages = catalogue.search(random, *searches.select("kind", "market", "home", "day").to_numpy().T)
     events = browse(random, people, catalogue, searches, pages)
-    return schedule(random, people, locate(events, plans)), pages
+    log = schedule(random, people, locate(events, plans))
+    return Crowd(people, plans, searches, pages, events, log)
 
 
 def _whole_number(name: str, value: object, least: int) -> int:

@@ -19,7 +19,6 @@ from maylike.simulate.vocabulary import (
 _SHARES = {Kind.HOTEL: 0.25, Kind.HOMESTAY: 0.28, Kind.ATTRACTION: 0.17}  # flights are the rest
 _FLIGHTS_PER_ROUTE = 5
 _SHORTEST_FLIGHT_KILOMETRES = 500
-_KILOMETRES_PER_DEGREE = 111
 
 _TYPE_PRICE = np.array([each.price for each in TYPES])
 
@@ -69,7 +68,9 @@ def _places(random: Generator, kind: Kind, count: int, centres: Floats) -> pl.Da
     market[: cities.COUNT] = random.permutation(cities.COUNT)  # no city goes without
     area = weighted(random, [each.share for each in AREAS], count)
     area[(area == RIVERSIDE) & cities.SEASIDE[market]] = SEAFRONT
-    position = centres[market, area] + random.normal(0, 0.7 / _KILOMETRES_PER_DEGREE, (count, 2))
+    position = centres[market, area] + random.normal(
+        0, 0.7 / cities.KILOMETRES_PER_DEGREE, (count, 2)
+    )
     premium = np.array([each.premium for each in AREAS])[area]
     offers = _offers(random, kind, cost=cities.COST[market], premium=premium)
     item_type = offers["type"].to_numpy()
@@ -102,7 +103,7 @@ def _offers(random: Generator, kind: Kind, cost: Floats, premium: Floats) -> pl.
 def _area_centres(random: Generator) -> Floats:
     """Latitude and longitude, indexed [city, area]."""
     bearing = random.uniform(0, 2 * np.pi, (cities.COUNT, len(AREAS), 1))
-    degrees = np.array([[each.kilometres] for each in AREAS]) / _KILOMETRES_PER_DEGREE
+    degrees = np.array([[each.kilometres] for each in AREAS]) / cities.KILOMETRES_PER_DEGREE
     direction = np.concatenate([np.cos(bearing), np.sin(bearing)], axis=2)
     centres: Floats = cities.CENTRE[:, None] + degrees * direction
     return centres

@@ -6,13 +6,15 @@ from numpy.random import Generator
 from maylike.simulate import cities
 from maylike.simulate.catalogue import NO_ITEM, PAGE_LENGTH
 from maylike.simulate.clock import DAYS, START, hour_online
-from maylike.simulate.draws import Ints
+from maylike.simulate.draws import Floats, Ints
 from maylike.simulate.hidden import DEVICES, People
 from maylike.simulate.runs import begins_run, running_total
 from maylike.simulate.vocabulary import KIND_NAME, Kind
 
 _SECONDS_PER_HOUR = 3600
-_SECONDS_PER_DAY = 24 * _SECONDS_PER_HOUR
+SECONDS_PER_DAY = 24 * _SECONDS_PER_HOUR
+_USER = pl.format("user-{}", "user")
+_TIME = pl.lit(START) + pl.duration(milliseconds=(pl.col("second") * 1000).cast(pl.Int64))
 
 
 def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.DataFrame:
@@ -23,7 +25,6 @@ def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.Data
     """
     events = events.sort("person", "day", "search", "phase", "position", "action", "item")
     person, day, city = (events[name].to_numpy() for name in ("person", "day", "city"))
-    hour = hour_online(people.token[person], day) - cities.UTC_OFFSET[city]
     pause = random.lognormal(2, 0.6, len(events))
     # Scanning a list to its end, writing and paying all take longer than a tap.
     slowness = {"search": 4, "chat": 5, "review": 10, "book": 12}
@@ -32,12 +33,12 @@ def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.Data
     second = pl.col("opened") + running_total(lead_in + dwell, "person", "day") - dwell
     return (
         events.with_columns(
-            opened=day * _SECONDS_PER_DAY + hour * _SECONDS_PER_HOUR,
+            opened=opening_second(people, person, day, city),
             pause=pause,
             device=people.device[person],
         )
         .with_columns(second=second)
-        .filter(pl.col("opened") >= 0, pl.col("second") < DAYS * _SECONDS_PER_DAY)
+        .filter(pl.col("opened") >= 0, pl.col("second") < DAYS * SECONDS_PER_DAY)
         .select(
             *("item", "second", "action", "dwell", "price"),
             pl.col("person", "search").cast(pl.Int64),
@@ -45,6 +46,13 @@ def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.Data
             pl.col("kind", "market", "city", "home", "device").cast(pl.UInt8),
         )
     )
+
+
+def opening_second(people: People, person: Ints, day: Ints, city: Ints) -> Floats:
+    """When a person opens the site on a local day, counted from the start of the log."""
+    hour = hour_online(people.token[person], day) - cities.UTC_OFFSET[city]
+    second: Floats = day * SECONDS_PER_DAY + hour * _SECONDS_PER_HOUR
+    return second
 
 
 def publish(events: pl.DataFrame, pages: Ints, item_ids: pl.Series) -> pl.DataFrame:
@@ -62,9 +70,9 @@ def publish(events: pl.DataFrame, pages: Ints, item_ids: pl.Series) -> pl.DataFr
         pl.format("{} {}s", market, _name(KIND_NAME, "kind")),
     )
     return events.select(
-        user=pl.format("user-{}", "user"),
+        user=_USER,
         item=_name(item_ids, "item"),
-        time=pl.lit(START) + pl.duration(milliseconds=(pl.col("second") * 1000).cast(pl.Int64)),
+        time=_TIME,
         action=action.cast(pl.String),
         session=pl.format("session-{}", "session"),
         dwell=pl.col("dwell").round(1),
@@ -76,11 +84,28 @@ def publish(events: pl.DataFrame, pages: Ints, item_ids: pl.Series) -> pl.DataFr
         starts=pl.when(describes_trip).then(_date("starts")),
         ends=pl.when(describes_trip).then(_date("ends")),
         price="price",
-        city=_name(cities.NAME, "city"),
-        home=_name(cities.NAME, "home"),
-        device=_name(pl.Series(list(DEVICES)), "device"),
-        timezone=_name(cities.TIMEZONE, "city"),
+        **_context(),
     )
+
+
+def publish_visits(visits: pl.DataFrame) -> pl.DataFrame:
+    """What the site sees of each visit. Its `day` is in UTC, so that it rises with the time."""
+    return visits.select(
+        "visit",
+        user=_USER,
+        time=_TIME,
+        day=(pl.col("second") // SECONDS_PER_DAY).cast(pl.Int64),
+        **_context(),
+    )
+
+
+def _context() -> dict[str, pl.Expr]:
+    return {
+        "city": _name(cities.NAME, "city"),
+        "home": _name(cities.NAME, "home"),
+        "device": _name(pl.Series(list(DEVICES)), "device"),
+        "timezone": _name(cities.TIMEZONE, "city"),
+    }
 
 
 def _name(names: pl.Series, column: str) -> pl.Expr:
