@@ -4,6 +4,7 @@ import pytest
 
 from maylike import InputError
 from maylike.rankers import Examples, Forest, LambdaMART
+from maylike.rankers.lambdas import lambdas
 from maylike.rankers.ranker import soft_rank
 
 
@@ -61,3 +62,53 @@ def test_wrong_shapes_are_refused():
         LambdaMART().fit(features, labels, sizes[1:])
     with pytest.raises(InputError, match="rows of 6 features"):
         LambdaMART(trees=2).fit(features, labels, sizes).predict(features[:, 1:])
+
+
+def test_a_request_too_long_for_lightgbm_is_refused():
+    with pytest.raises(InputError, match="one has 10,010"):
+        LambdaMART().fit(*table(0, 1001)[:2], [10_010])
+
+
+def test_our_gradients_grow_lightgbms_trees_from_the_same_pair_weights():
+    features, random, sizes = table(0)[0], np.random.default_rng(0), np.full(60, 50)
+    labels = (features[:, 0] + random.normal(size=3000)).clip(0, 3).astype(int)
+    weights, offsets = random.uniform(1, 5, 60).repeat(50), random.normal(size=3000)
+    examples = Examples(features, labels, sizes, np.sqrt(weights) * np.sqrt(weights).mean())
+
+    def scores(objective):
+        settings = {"objective": objective, "lambdarank_norm": False, "num_leaves": 4}
+        data = lightgbm.Dataset(features, labels, group=sizes, weight=weights, init_score=offsets)
+        return lightgbm.train(settings | {"verbose": -1, "num_threads": 1}, data, 3).predict(
+            features
+        )
+
+    ours = scores(lambda margins, _: lambdas(margins, examples))
+    np.testing.assert_allclose(ours, scores("lambdarank"), atol=1e-4)
+
+
+def test_a_row_of_no_weight_moves_no_other():
+    features, labels, sizes = table(0, missing=0)
+    # Some requests lose their chosen row, and then have nothing to teach.
+    kept = np.random.default_rng(0).random(len(labels)) < 0.8
+    features, learner = features[:, :1].round(1), LambdaMART(5, 4, least_rows=1, threads=1)
+    offsets, counts = np.random.default_rng(1).normal(size=len(kept)), kept.reshape(-1, 10).sum(1)
+    weighted = learner.learn(Examples(features, labels, sizes, 1.0 * kept, offsets))
+    dropped = learner.learn(Examples(features[kept], labels[kept], counts, None, offsets[kept]))
+    np.testing.assert_allclose(weighted.predict(features), dropped.predict(features), atol=1e-4)
+
+
+def test_uneven_weights_work_with_offsets_and_validation():
+    features, labels, sizes = table(0, missing=0)
+    weights = np.random.default_rng(0).integers(3, size=len(labels))
+    examples = Examples(features, labels, sizes, weights, features[:, 4] / 10)
+    ranker = LambdaMART(trees=30, threads=1).learn(examples, Examples(*table(1, missing=0)))
+    assert soft_rank(ranker.predict(features), examples) < 0.6 * np.log(10)
+
+
+def test_a_stumps_contribution_is_its_gap_from_the_training_mean():
+    features, labels, sizes = table(0)
+    ranker = LambdaMART(trees=20, leaves=2, threads=1).fit(features, labels, sizes)
+    scores = ranker.predict(features)
+    parts = ranker.contributions(features)
+    np.testing.assert_allclose(parts.sum(axis=1), scores - scores.mean(), atol=1e-5)
+    np.testing.assert_allclose(parts.mean(axis=0), 0, atol=1e-4)

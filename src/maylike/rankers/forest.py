@@ -14,6 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from maylike.kernels.arrays import Array, Doubles, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.lanes import Width, filled, load, store, where_above, width_of
+from maylike.rankers.paths import credit_paths
 from maylike.rankers.ranker import Ranker
 
 MAX_LEAVES = 32
@@ -29,6 +30,7 @@ class Forest(Ranker):
     """Tree t owns the tests from `offsets[t]` up to `offsets[t + 1]`.
 
     A test reads column 2f for feature f if a missing value goes left, and 2f + 1 if right.
+    `leaf_rows` counts each leaf's training rows; without it, contributions take leaves as equal.
     """
 
     name = "lambdamart"
@@ -39,28 +41,31 @@ class Forest(Ranker):
     masks: Array
     leaves: Doubles
     feature_count: int
+    leaf_rows: Doubles | None = None
 
     @staticmethod
     def from_lightgbm(dump: dict[str, Any]) -> "Forest":
         """From `Booster.dump_model()`, for numeric features and at most 32 leaves."""
         tests: list[tuple[int, float, int]] = []
         offsets, leaves = [0], np.zeros((len(dump["tree_info"]), MAX_LEAVES))
+        leaf_rows = np.ones_like(leaves)
 
-        def visit(node: dict[str, Any], values: Doubles, first: int) -> int:
+        def visit(node: dict[str, Any], tree: int, first: int) -> int:
             """Number the subtree's leaves from `first`, and return the next number."""
             if "leaf_value" in node:
-                values[first] = node["leaf_value"]
+                leaves[tree, first] = node["leaf_value"]
+                leaf_rows[tree, first] = max(node.get("leaf_count", 1), 1)
                 return first + 1
-            middle = visit(node["left_child"], values, first)
+            middle = visit(node["left_child"], tree, first)
             # Where training saw no NaN, LightGBM reads one as zero.
             knows_missing = node["missing_type"] == "NaN"
             missing_left = node["default_left"] if knows_missing else node["threshold"] >= 0
             column = 2 * node["split_feature"] + (not missing_left)
             tests.append((column, node["threshold"], _ALL_LEAVES - (2**middle - 2**first)))
-            return visit(node["right_child"], values, middle)
+            return visit(node["right_child"], tree, middle)
 
-        for tree, values in zip(dump["tree_info"], leaves, strict=True):
-            visit(tree["tree_structure"], values, 0)
+        for tree, grown in enumerate(dump["tree_info"]):
+            visit(grown["tree_structure"], tree, 0)
             offsets.append(len(tests))
         columns, thresholds, masks = np.array(tests).reshape(-1, 3).T
         return Forest(
@@ -70,6 +75,7 @@ class Forest(Ranker):
             masks.astype(np.uint32),
             leaves,
             dump["max_feature_idx"] + 1,
+            leaf_rows,
         )
 
     def describe(self) -> str:
@@ -78,6 +84,11 @@ class Forest(Ranker):
     def _scores(self, rows: Floats) -> Floats:
         tests = self.offsets, self.columns, self.thresholds, self.masks
         return _predict(rows, *tests, self.leaves, width_of(_BLOCK))
+
+    def _contributions(self, rows: Floats) -> Floats:
+        tests = self.offsets, self.columns, self.thresholds, self.masks
+        counts = np.ones_like(self.leaves) if self.leaf_rows is None else self.leaf_rows
+        return credit_paths(rows, *tests, self.leaves, counts)
 
 
 def _rounded_down(thresholds: Doubles) -> Floats:

@@ -5,18 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from maylike.errors import ConfigError, ModelError
+from maylike.errors import ConfigError, InputError, ModelError
 from maylike.kernels.threads import thread_count
 from maylike.progress import Report, silent
 from maylike.rankers.forest import MAX_LEAVES, Forest
+from maylike.rankers.lambdas import has_uneven_weights, lambdas
 from maylike.rankers.ranker import Examples, Learner, soft_rank
 
 PATIENCE = 40
+# LightGBM's limit on one request's rows.
+MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
 class LambdaMART(Learner):
-    """`trees` is the most to grow; validation stops it earlier."""
+    """`trees` is the most to grow; validation stops it earlier.
+
+    If each request's rows share one weight, it scales the request. Otherwise every pair of
+    rows weighs the product of their weights.
+    """
 
     trees: int = 250
     leaves: int = MAX_LEAVES
@@ -38,8 +45,13 @@ class LambdaMART(Learner):
         validation: Examples | None = None,
         report: Report = silent,
     ) -> Forest:
+        if (longest := examples.group_sizes.max()) > MOST_ROWS:
+            raise InputError(
+                f"LambdaMART takes up to {MOST_ROWS:,} rows a request, and one has {longest:,}. "
+                "Keep fewer of its rows, or use RankBoost."
+            )
         lightgbm = _import_lightgbm()
-        parameters = {
+        parameters: dict[str, Any] = {
             "objective": "lambdarank",
             "metric": "none",
             "num_leaves": self.leaves,
@@ -74,6 +86,8 @@ class LambdaMART(Learner):
             callbacks.append(lightgbm.early_stopping(PATIENCE, verbose=False))
             checks["valid_sets"] = [dataset(validation, training)]
             checks["feval"] = lambda scores, _: ("loss", soft_rank(scores, validation), False)
+        if has_uneven_weights(examples):
+            parameters = parameters | {"objective": lambda scores, _: lambdas(scores, examples)}
         booster = lightgbm.train(parameters, training, self.trees, callbacks=callbacks, **checks)
         forest = Forest.from_lightgbm(booster.dump_model())
         if not np.isfinite(forest.leaves).all():

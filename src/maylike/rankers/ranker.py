@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maylike.errors import InputError
-from maylike.kernels.arrays import Array, Floats
+from maylike.kernels.arrays import Array, Doubles, Floats
 from maylike.progress import Report, silent
 
 TOP_LABEL = 30
@@ -65,6 +65,13 @@ class Examples:
         """The number of requests."""
         return len(self.group_sizes)
 
+    @property
+    def row_weights(self) -> Doubles:
+        """`weights`, or 1 for each row where there are none."""
+        if self.weights is None:
+            return np.ones(len(self.labels))
+        return np.ascontiguousarray(self.weights, np.float64)
+
 
 class Ranker(ABC):
     """A frozen dataclass of arrays and numbers, which the model folder stores as it is."""
@@ -76,8 +83,18 @@ class Ranker(ABC):
         """A score for each row. Only the order within a request has meaning."""
         return self._scores(self._rows(features))
 
+    def contributions(self, features: ArrayLike) -> Floats:
+        """Each feature's part in each row's score, as rows × features.
+
+        A row's parts add up to its score, less one constant that all rows share.
+        """
+        return self._contributions(self._rows(features))
+
     @abstractmethod
     def _scores(self, rows: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _contributions(self, rows: Floats) -> Floats: ...
 
     @abstractmethod
     def describe(self) -> str:
