@@ -104,6 +104,19 @@ def test_without_a_click_all_rows_tie(learner):
     assert not ranker.contributions(examples.features).any()
 
 
+@every_learner
+def test_arrays_of_unequal_length_are_refused(learner):
+    examples = planted(0)
+    with pytest.raises(InputError, match=r"lengths \[3999, 4000\]"):
+        learner.learn(replace(examples, features=examples.features[1:]))
+
+
+def test_validation_rows_of_another_width_are_refused():
+    examples = planted(0)
+    with pytest.raises(InputError, match="rows of 5 features"):
+        RankBoost().learn(examples, replace(examples, features=examples.features[:, 1:]))
+
+
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [

@@ -46,6 +46,7 @@ class SubjectiveBayes(Learner):
         validation: Examples | None = None,
         report: Report = silent,
     ) -> Evidence:
+        examples.check_lengths()
         bins = Bins.fit(examples.features, examples.weights, self.bins, self.seed)
         codes = bins.assign(examples.features, self.threads)
         weights, is_click = examples.row_weights, examples.labels > 0

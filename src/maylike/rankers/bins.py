@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maylike.errors import ConfigError
+from maylike.errors import ConfigError, InputError
 from maylike.kernels.arrays import Array, Doubles, Floats
 from maylike.kernels.jit import kernel
 from maylike.kernels.threads import in_parallel, spans
@@ -47,6 +47,8 @@ class Bins:
     def assign(self, features: Floats, threads: int) -> Array:
         """Each value's bin, as features × rows, so that one feature's bins lie together."""
         rows = np.ascontiguousarray(features, np.float32)
+        if rows.shape[1:] != self.edges.shape[:1]:
+            raise InputError(f"Give rows of {len(self.edges)} features, and not {rows.shape}.")
         codes = np.empty(rows.shape[::-1], np.uint8)
 
         def work(span: slice) -> None:

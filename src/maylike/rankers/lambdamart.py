@@ -45,6 +45,7 @@ class LambdaMART(Learner):
         validation: Examples | None = None,
         report: Report = silent,
     ) -> Forest:
+        examples.check_lengths()
         if (longest := examples.group_sizes.max()) > MOST_ROWS:
             raise InputError(
                 f"LambdaMART takes up to {MOST_ROWS:,} rows a request, and one has {longest:,}. "

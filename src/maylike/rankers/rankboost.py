@@ -80,6 +80,7 @@ class RankBoost(Learner):
         validation: Examples | None = None,
         report: Report = silent,
     ) -> Stumps:
+        examples.check_lengths()
         bins = Bins.fit(examples.features, examples.weights, self.bins, self.seed)
         codes = bins.assign(examples.features, self.threads)
         potentials = Potentials.of(examples, codes, _offsets(examples) / LOG_ODDS_PER_H)

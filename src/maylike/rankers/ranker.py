@@ -61,6 +61,16 @@ class Examples:
         given = {name: arrays for name, arrays in columns.items() if arrays[0] is not None}
         return Examples(**{name: np.concatenate(arrays) for name, arrays in given.items()})
 
+    def check_lengths(self) -> None:
+        """For examples that `checked` did not make, since kernels do not check indexes."""
+        columns = self.features, self.labels, self.weights, self.offsets
+        lengths = {len(each) for each in columns if each is not None}
+        if lengths != {self.group_sizes.sum()}:
+            raise InputError(
+                f"group_sizes add up to {self.group_sizes.sum():,} rows, but the other arrays "
+                f"have the lengths {sorted(lengths)}."
+            )
+
     def __len__(self) -> int:
         """The number of requests."""
         return len(self.group_sizes)
