@@ -31,7 +31,7 @@ def test_overrides_win_and_leave_the_rest_of_their_section(tmp_path):
 
 def test_an_unreadable_file_is_named(tmp_path):
     (tmp_path / "config.toml").write_text("seed: 4\n")
-    with pytest.raises(ConfigError, match=r"config.toml: the config must be TOML.*line 1"):
+    with pytest.raises(ConfigError, match=r"config.toml: the file must be TOML.*line 1"):
         read_config(tmp_path / "config.toml")
     with pytest.raises(ConfigError, match=r"absent\.toml: cannot read"):
         read_config(tmp_path / "absent.toml")

@@ -61,7 +61,7 @@ def test_reasons_never_cite_an_item_to_itself_or_liken_it_to_a_search(travel_mod
     assert not (cited == results["title"]).any()
     searches = results["reason"].filter(results["reason"].str.contains("“"))
     assert len(searches) > 100
-    assert searches.str.starts_with("You searched for “").all()
+    assert searches.str.contains("searched for “").all()
 
 
 def test_an_item_with_no_events_is_not_called_popular():

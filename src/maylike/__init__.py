@@ -8,7 +8,10 @@ from maylike.errors import ConfigError, InputError, MaylikeError, ModelError
 if TYPE_CHECKING:
     from maylike.config import Config
     from maylike.evaluation.evaluate import evaluate
+    from maylike.evaluation.explaining import explain
+    from maylike.evaluation.rules import rule_report, try_rules
     from maylike.model import Model, Recommendation, load
+    from maylike.training.clicks import learn
     from maylike.training.train import check, embed, train
     from maylike.training.update import update
 
@@ -23,8 +26,12 @@ __all__ = [
     "check",
     "embed",
     "evaluate",
+    "explain",
+    "learn",
     "load",
+    "rule_report",
     "train",
+    "try_rules",
     "update",
 ]
 
@@ -36,6 +43,10 @@ _HOMES = {
     "check": "training.train",
     "embed": "training.train",
     "evaluate": "evaluation.evaluate",
+    "explain": "evaluation.explaining",
+    "learn": "training.clicks",
+    "rule_report": "evaluation.rules",
+    "try_rules": "evaluation.rules",
     "load": "model",
     "train": "training.train",
     "update": "training.update",

@@ -7,10 +7,11 @@ import numpy as np
 
 from maylike.data.queries import COUNT, LAST_ACTION, SESSIONS_AGO, Queries
 from maylike.experts import Expert, Proposals
-from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s
+from maylike.kernels.arrays import Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.pool import Pool, pooled
-from maylike.kernels.ragged import Ragged, offsets_of, ranges, rows_of
+from maylike.kernels.ragged import Ragged, offsets_of, rows_of
+from maylike.policy.eligibility import FAINT, Eligibility
 
 # The source of a candidate that no expert proposed.
 NOBODY = -1
@@ -21,8 +22,7 @@ _OWN_SIGNALS = (
 )  # fmt: skip
 # Below this, the wait before a request says when it was sent and not what its user wants.
 _LEAST_IDLE = 1800
-# A chance below any that an expert gives.
-_FAINT = 1e-20
+_NO_ROWS = np.empty(0, np.int64)
 _LEAST_CHANCE = np.float32(1e-6)
 
 
@@ -46,30 +46,6 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class Eligibility:
-    """What a batch may be given: the demands `allowed` to all, less those `barred` to each.
-
-    `spares` are allowed demands, best first, which fill a pool that the experts leave short.
-    """
-
-    allowed: Bools
-    barred: Ragged
-    spares: Int32s
-
-    def filling(self, count: int) -> Ragged:
-        """Enough spares that `count` of them pass."""
-        wanted = np.minimum(count + self.barred.lengths, len(self.spares))
-        _, places = ranges(np.zeros_like(wanted), wanted)
-        return Ragged.of(wanted, self.spares[places], _FAINT / (1 + places))
-
-    def passes(self, lists: Ragged) -> Bools:
-        passes = (lists.keys < len(self.allowed)) & self.allowed.take(lists.keys, mode="clip")
-        if len(self.barred.keys):
-            passes &= self.barred.find(lists) < 0
-        return passes
-
-
-@dataclass(frozen=True)
 class Panel:
     """The experts, and how far to trust each.
 
@@ -89,12 +65,19 @@ class Panel:
     def propose(self, queries: Queries) -> list[Proposals]:
         return [queries.once(expert.propose) for expert in self.experts]
 
-    def gather(self, queries: Queries, eligibility: Eligibility, limit: int) -> Candidates:
-        """The `limit` likeliest eligible demands for each request."""
-        proposals = self.propose(queries)
-        pool = self._pool(proposals, eligibility.filling(limit))
+    def gather(
+        self, queries: Queries, eligibility: Eligibility, limit: int, reserved: Ragged | None = None
+    ) -> tuple[Candidates, Int64s]:
+        """The `limit` likeliest eligible demands for each request, and the row of each reserved."""
+        proposals, extras = self.propose(queries), [eligibility.filling(limit)]
+        if reserved is not None:
+            extras.append(reserved.with_values(np.full(len(reserved.keys), FAINT, np.float32)))
+        pool = self._pool(queries, proposals, extras)
         chances = np.where(eligibility.passes(pool.lists), pool.lists.values[:, 0], np.nan)
-        return self._describe(queries, proposals, pool, *pool.lists.best(chances, limit))
+        (offsets, kept), rows = pool.lists.best(chances, limit), _NO_ROWS
+        if reserved is not None:
+            offsets, kept, rows = pool.including(offsets, kept, reserved)
+        return self._describe(queries, proposals, pool, offsets, kept), rows
 
     def judge(self, queries: Queries, given: Ragged) -> Candidates:
         """Signals for the caller's own lists, in the caller's order.
@@ -102,15 +85,23 @@ class Panel:
         `pool.rank` is then the place in that list.
         """
         proposals = self.propose(queries)
-        pool = self._pool(proposals, given.with_values(_FAINT / (1 + given.ranks)))
+        pool = self._pool(queries, proposals, [given.with_values(FAINT / (1 + given.ranks))])
         return self._describe(queries, proposals, pool, given.offsets, pool.lists.find(given))
 
-    def _pool(self, proposals: list[Proposals], extras: Ragged) -> Pool:
-        return pooled([*(each.lists for each in proposals), extras], self._trust_with_extras)
+    def _pool(self, queries: Queries, proposals: list[Proposals], extras: list[Ragged]) -> Pool:
+        parts = [*(each.lists for each in proposals), *extras]
+        pool = pooled(parts, self._trust_with_extras[: len(parts)])
+        for factors in self.doubts(queries, pool.lists):
+            pool.lists.values[:, 0] *= factors
+        return pool
+
+    def doubts(self, queries: Queries, lists: Ragged) -> list[Floats]:
+        found = (expert.doubts(queries, lists) for expert in self.experts)
+        return [factors for factors in found if factors is not None]
 
     @cached_property
     def _trust_with_extras(self) -> Floats:
-        return np.append(self.trust, np.ones((1, 2), np.float32), axis=0)
+        return np.append(self.trust, np.ones((2, 2), np.float32), axis=0)
 
     def _describe(
         self,
@@ -133,7 +124,7 @@ class Panel:
 
         causes = np.concatenate([*(each.causes for each in proposals), [0]], dtype=np.int32)
         offers = offsets_of(pool.part_sizes)[sources] + origins[sources, np.arange(len(kept))]
-        sources[sources == len(self.experts)] = NOBODY
+        sources[sources >= len(self.experts)] = NOBODY
         causes = causes.take(offers, mode="clip")
         return Candidates(Ragged(offsets, lists.keys, signals), self.columns, sources, causes)
 

@@ -4,15 +4,17 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 import msgspec
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, StructMeta
 from msgspec.structs import replace
 
 from maylike.errors import ConfigError, suggestion
 from maylike.reading.settings import DataSettings
+
+LARGEST_TOML = 5_000_000
 
 
 class EmbeddingSettings(Struct, frozen=True):
@@ -57,6 +59,7 @@ class UpdateSettings(Struct, frozen=True):
 
 
 class RankerSettings(Struct, frozen=True):
+    kind: Literal["lambdamart", "rankboost", "bayes", "auto"] = "lambdamart"
     # The most trees; training stops earlier when validation stops improving.
     trees: Annotated[int, Meta(ge=1, le=5000)] = 250
     leaves: Annotated[int, Meta(ge=2, le=32)] = 32
@@ -64,6 +67,31 @@ class RankerSettings(Struct, frozen=True):
     # How many candidates a request ranks, and the most requests replayed as examples.
     candidates: Annotated[int, Meta(ge=10, le=5000)] = 160
     requests: Annotated[int, Meta(ge=0)] = 60_000
+
+
+DemandName: TypeAlias = Literal["item", "query", "group"]
+Share: TypeAlias = Annotated[float, Meta(ge=0, le=0.5)]
+
+
+class Policy(Struct, frozen=True):
+    """What a card may hold. A request can override each; docs/card.md explains them."""
+
+    types: Annotated[tuple[DemandName, ...], Meta(min_length=1)] = ("item",)
+    where: str = ""
+    allowed: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    near: (
+        tuple[Annotated[float, Meta(ge=-90, le=90)], Annotated[float, Meta(ge=-180, le=180)]] | None
+    ) = None
+    within_km: Annotated[float, Meta(gt=0)] | None = None
+    rivals: tuple[tuple[str, ...], ...] = (("hotel", "homestay"), ("flight",))
+    booked_days: Annotated[float, Meta(ge=0)] = 14
+    boosts: Annotated[dict[str, Annotated[float, Meta(gt=0, le=1e9)]], Meta(max_length=50)] = {}
+    pins: Annotated[dict[str, Annotated[int, Meta(ge=1)]], Meta(max_length=1000)] = {}
+    caps: dict[str, Annotated[int, Meta(ge=1, le=10**9)]] = {}
+    page: Annotated[int, Meta(ge=1, le=100)] = 1
+    explore: Share = 0
+    swaps: Share = 0
 
 
 class Config(Struct, frozen=True):
@@ -77,6 +105,7 @@ class Config(Struct, frozen=True):
     data: DataSettings = DataSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     ranker: RankerSettings = RankerSettings()
+    policy: Policy = Policy()
     update: UpdateSettings = UpdateSettings()
 
     def lasting(self) -> "Config":
@@ -93,9 +122,9 @@ def read_config(source: ConfigSource | list[ConfigSource] = None, **overrides: A
     where, settings = "config", dict[str, Any]()
     for layer in [*source, overrides] if isinstance(source, list) else [source, overrides]:
         if isinstance(layer, str | os.PathLike):
-            where, layer = str(layer), _read_toml(Path(layer))
+            where, layer = str(layer), read_toml(Path(layer))
         settings = _merged(settings, _with_preset(_plain(layer or {}), where))
-    _refuse_unknown(settings, Config, where)
+    refuse_unknown(settings, Config, where)
     try:
         return msgspec.convert(settings, Config)
     except msgspec.ValidationError as error:
@@ -114,16 +143,21 @@ def _plain(settings: Any) -> dict[str, Any]:
     return dict(msgspec.to_builtins(settings, enc_hook=builtin))
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
+        if path.stat().st_size > LARGEST_TOML:
+            raise ConfigError(f"{path} is over the limit of {LARGEST_TOML // 10**6} MB.")
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise ConfigError(f"{path}: cannot read the config: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise ConfigError(f"{path}: the config must be TOML, saved as UTF-8. {error}.") from None
+        raise ConfigError(f"{path}: cannot read the file: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path}: the file must be TOML, saved as UTF-8. {error}.") from None
 
 
 def _with_preset(settings: dict[str, Any], where: str) -> dict[str, Any]:
+    """Spell out the two shorthands: `ranker = "auto"`, and an embedding's preset."""
+    if isinstance(settings.get("ranker"), str):
+        settings["ranker"] = {"kind": settings["ranker"]}
     section = settings.get("embedding")
     if not isinstance(section, dict) or (name := section.pop("preset", None)) is None:
         return settings
@@ -142,24 +176,33 @@ def _merged(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, An
     return merged
 
 
-def _names(section: type[Struct], prefix: str = "") -> dict[str, Any]:
-    """The type of each setting and section, by its dotted name."""
-    names = {}
-    for field in msgspec.structs.fields(section):
-        names[prefix + field.name] = field.type
-        if isinstance(field.default, Struct):
-            names |= _names(field.type, f"{prefix}{field.name}.")
-    return names
+def _sections(struct: type[Struct]) -> dict[str, Any]:
+    """Each field's name, with its type if it is a section, optional or not."""
+    return {
+        field.name: next(
+            (each for each in (field.type, *get_args(field.type)) if isinstance(each, StructMeta)),
+            None,
+        )
+        for field in msgspec.structs.fields(struct)
+    }
 
 
-def _refuse_unknown(
-    settings: dict[str, Any], section: type[Struct], where: str, prefix: str = ""
+def refuse_unknown(
+    settings: dict[str, Any],
+    struct: type[Struct],
+    where: str,
+    prefix: str = "",
+    noun: str = "setting",
 ) -> None:
-    fields = {field.name: field for field in msgspec.structs.fields(section)}
+    fields = _sections(struct)
     for name, value in settings.items():
         if name not in fields:
-            elsewhere = [known for known in _names(Config) if known.endswith(f".{name}")]
-            hint = f'Did you mean "{elsewhere[0]}"?' if elsewhere else suggestion(name, fields)
-            raise ConfigError(f'{where}: there is no setting "{prefix}{name}". {hint}')
-        if isinstance(value, dict) and isinstance(fields[name].default, Struct):
-            _refuse_unknown(value, fields[name].type, where, f"{prefix}{name}.")
+            below = [
+                f"{own}.{name}"
+                for own, inner in fields.items()
+                if inner and name in _sections(inner)
+            ]
+            hint = f'Did you mean "{below[0]}"?' if below else suggestion(name, fields)
+            raise ConfigError(f'{where}: there is no {noun} "{prefix}{name}". {hint}')
+        if isinstance(value, dict) and (inner := fields[name]):
+            refuse_unknown(value, inner, where, f"{prefix}{name}.", noun)

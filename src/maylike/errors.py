@@ -12,6 +12,10 @@ class InputError(MaylikeError, ValueError):
     """A table or a request cannot be used as given."""
 
 
+class MissingColumnError(InputError):
+    """A filter or a rule names a column that the items lack."""
+
+
 class ConfigError(MaylikeError, ValueError):
     """A setting is unknown or out of range."""
 

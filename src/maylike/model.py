@@ -12,15 +12,15 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from maylike import bundle, rankers
+from maylike.batches import Job
 from maylike.candidates import Panel
-from maylike.config import Config
-from maylike.data.asking import Batch, ask_one, checked_k, one_list
+from maylike.config import Config, Policy
+from maylike.data.asking import Batch, ask_one, checked_k, one_list, policy_with
 from maylike.data.encoding import Encoder
 from maylike.data.histories import Histories
 from maylike.errors import InputError, ModelError
 from maylike.experts import STORED, Expert
 from maylike.experts.covisits import Covisits
-from maylike.kernels.arrays import Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.progress import Progress, silent
@@ -29,18 +29,26 @@ from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
 from maylike.reading.items import Items, read_items
 from maylike.reading.requests import Requests, read_requests
-from maylike.recommender import BATCH, Cards, Recommender
+from maylike.recommender import BATCH, Recommender
 from maylike.reranking import LIST_SIGNALS
+from maylike.rules.schema import RuleSource, read_rules
 from maylike.similarity import Similarity
 from maylike.summary import Summary
 from maylike.writing import VECTORS, write_file
 
+_NO_POLICY_FOR_LISTS = (
+    "Candidates are re-ordered and never filtered or logged, so leave the other options out."
+)
+
 
 class Recommendation(NamedTuple):
+    """`item` is an item's id, or for another `type` a query's text or a group's name."""
+
     item: str
     score: float
     reason: str
     title: str
+    type: str = "item"
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,28 +73,39 @@ class Model:
         time: Any = None,
         context: Mapping[str, Any] | None = None,
         candidates: Iterable[Any] | None = None,
+        seed: int | None = None,
+        **policy: Any,
     ) -> list[Recommendation]:
         """The best `k` items for one history, or the best `k` of `candidates`.
 
         `history` is a list of item ids, oldest first, or whole events as dicts or a frame.
         Events after `time` are not seen. `user` keeps a user from being their own neighbour.
+        `policy` is any of the `[policy]` settings, such as `where="price < 200"`.
         """
         k, catalogue = checked_k(k), self.recommender.catalogue
         strangers: dict[str, int] = {}
         queries = ask_one(self.encoder, catalogue.demands, strangers, history, user, time, context)
+        chosen = self.policy(policy)
         if candidates is None:
-            cards = self.recommender.recommend(queries, k)
+            random = np.random.default_rng(seed) if chosen.explore or chosen.swaps else None
+            cards = self.recommender.recommend(queries, k, chosen, random)
+        elif isinstance(candidates, str):
+            raise InputError(f"candidates is a list of item ids: try [{candidates!r}].")
+        elif chosen != self.config.policy:
+            raise InputError(_NO_POLICY_FOR_LISTS)
         else:
-            if isinstance(candidates, str):
-                raise InputError(f"candidates is a list of item ids: try [{candidates!r}].")
-            given = one_list(catalogue.demands, candidates, strangers)
-            cards = self.recommender.rerank(queries, given, k)
+            cards = self.recommender.rerank(
+                queries, one_list(catalogue.demands, candidates, strangers), k
+            )
         new_ids = {index: key[1:] for key, index in strangers.items()}
         demands, scores = cards.lists.keys.tolist(), cards.lists.values[:, 0].tolist()
         items = [new_ids.get(demand) or catalogue.ids[demand] for demand in demands]
         titles = [new_ids.get(demand) or catalogue.titles[demand] for demand in demands]
+        types = [
+            "item" if demand in new_ids else catalogue.type_names[demand] for demand in demands
+        ]
         reasons = map(self.recommender.explain, cards.reasons.tolist())
-        return list(map(Recommendation, items, scores, reasons, titles))
+        return list(map(Recommendation, items, scores, reasons, titles, types))
 
     def recommend_batch(
         self,
@@ -94,47 +113,47 @@ class Model:
         requests: Source | Requests | None = None,
         k: int = 10,
         *,
+        logged: bool = False,
+        seed: int | None = None,
         progress: Progress = silent,
+        **policy: Any,
     ) -> pl.DataFrame:
         """The columns `user, rank, item, score, reason`, in the order of `requests`.
 
         `events` supplies the histories. With no `requests`, each of its users gets one.
+        A `type` column follows if more than items are asked for. `logged` adds all that
+        `maylike.learn` and `maylike.rule_report` need.
         """
-        k = checked_k(k)
+        batch, chosen = self.batch(events, requests), self.policy(policy)
+        if batch.has_candidates.any() and (logged or chosen != self.config.policy):
+            raise InputError(_NO_POLICY_FOR_LISTS)
+        job = Job(self.recommender, batch, checked_k(k), chosen, logged, seed)
+        return job.answered(self.config.threads, partial(progress, "Answering"))
+
+    def batch(self, events: Source | Events, requests: Source | Requests | None) -> Batch:
         events = read_events(events, self.config.data, allow_empty=True)
         if requests is None:
             requests = Requests(events.table.select("user").unique(maintain_order=True))
-        requests = read_requests(requests, self.config.data)
-        batch = Batch.of(self.encoder, self.recommender.catalogue.demands, events, requests)
+        asked = read_requests(requests, self.config.data)
+        return Batch.of(self.encoder, self.recommender.catalogue.demands, events, asked)
 
-        def answer(part: Int64s) -> Cards:
-            if batch.has_candidates[part[0]]:
-                return self.recommender.rerank(batch.queries(part), batch.candidates.take(part), k)
-            return self.recommender.recommend(batch.queries(part), k)
+    def policy(self, overrides: Mapping[str, Any]) -> Policy:
+        policy = policy_with(self.config.policy, overrides)
+        if not self.recommender.catalogue.types_held.intersection(policy.types):
+            raise InputError(
+                f"This model has no {' or '.join(policy.types)} to recommend. Groups need a kind "
+                "and a market, and queries need searches by three users or more."
+            )
+        return policy
 
-        kinds = (~batch.has_candidates).nonzero()[0], batch.has_candidates.nonzero()[0]
-        parts = [kind[span] for kind in kinds for span in spans(len(kind), BATCH)]
-        answers = [Cards(Ragged.empty(0, 1), np.empty(0, np.int64))]
-        answers += in_parallel(answer, parts, self.config.threads, partial(progress, "Answering"))
-
-        lists = Ragged.stack([cards.lists for cards in answers])
-        asked = np.concatenate(kinds)[lists.owners]
-        reasons, which = np.unique(
-            np.concatenate([each.reasons for each in answers]), return_inverse=True
-        )
-        texts = pl.Series(
-            [self.recommender.explain(each) for each in reasons.tolist()], dtype=pl.String
-        )
-        results = pl.DataFrame(
-            {
-                "user": requests.table["user"].gather(asked),
-                "rank": lists.ranks + 1,
-                "item": batch.demands.ids.gather(lists.keys),
-                "score": lists.values[:, 0],
-                "reason": texts.gather(which),
-            }
-        )
-        return results[asked.argsort(kind="stable")]
+    def with_rules(self, rules: RuleSource) -> "Model":
+        """A model with these rules in place of its own: a TOML file, a mapping, or "travel"."""
+        if self.recommender.is_embedding_only:
+            raise ModelError("Rules need a model from `train`, and this one is from `embed`.")
+        recommender = replace(self.recommender, rules=read_rules(rules))
+        # Compiled now, so that a faulty rule is refused here and not in some later request.
+        _ = recommender.rulebook
+        return replace(self, recommender=recommender)
 
     def similar(
         self,
@@ -181,6 +200,8 @@ class Model:
         """The columns `source, rank, item, score`, for some items or all that have a vector."""
         similarity, ids, k = self._similarity, self.recommender.catalogue.demands.ids, checked_k(k)
         known = similarity.embedding.known.nonzero()[0]
+        if within_km is not None and not self.recommender.catalogue.places.known.any():
+            raise InputError("A distance needs the items' lat and lon, and this model has none.")
         sources = known if items is None else similarity.asked(items, within_km).keys
 
         def answer(span: slice) -> Ragged:
@@ -231,8 +252,11 @@ class Model:
         catalogue = self.recommender.catalogue
         if "title" not in catalogue.table.columns:
             return results
-        titles = catalogue.table.filter(catalogue.is_item).select("item", "title")
-        found = results.select("item").join(titles, "item", "left", maintain_order="left")
+        titles = pl.DataFrame(
+            {"item": catalogue.ids, "type": catalogue.type_names, "title": catalogue.titles}
+        )
+        asked = results.select("item", type=pl.col("type") if "type" in results else pl.lit("item"))
+        found = asked.join(titles, ["item", "type"], "left", maintain_order="left")
         place = results.get_column_index("item") + 1
         return results.clone().insert_column(place, found["title"].fill_null(""))
 

@@ -1,36 +1,52 @@
 """The stages in order, on arrays: experts propose, the ranker scores, the best are kept."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, TypeVar
+from functools import cached_property, reduce
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from maylike.candidates import NOBODY, Candidates, Eligibility, Panel
-from maylike.config import Config
+from maylike.candidates import NOBODY, Candidates, Panel
+from maylike.config import Config, Policy
 from maylike.data.catalogue import Catalogue
-from maylike.data.histories import DISLIKE
 from maylike.data.queries import Queries
+from maylike.drafts import Draft, explored
 from maylike.embeddings.embedding import Embedding
 from maylike.experts import Expert, Follower
 from maylike.experts.popularity import Popularity
+from maylike.experts.transitions import smoothed
 from maylike.experts.vectors import Embedded, RecentTaste
 from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s
 from maylike.kernels.ragged import Ragged
+from maylike.opinions import NO_OPINIONS, CardRanker, Opinions, scored, with_rules
+from maylike.policy.eligibility import Eligibility, Shelf
+from maylike.policy.selection import Makeup
 from maylike.rankers import Ranker
 from maylike.reranking import Reranker, list_signals, slot_prior
+from maylike.rules.rulebook import Firings, Rulebook
+from maylike.rules.schema import Rule
 
 Kind = TypeVar("Kind", bound=Expert)
 
 # Requests go through this many at a time, so that their proposals stay in the cache.
 BATCH = 128
+# How many of the rules' targets are sure of a place among the candidates.
+RESERVED_TARGETS, EXPLORED_TARGETS = 40, 400
+# Until it has this many impressions, a rule is drawn this many times as often for exploring.
+NEW_RULE_IMPRESSIONS, NEW_RULE_WEIGHT = 300, 5
+# How many looks' worth of evidence a written confidence counts for.
+WRITTEN_LOOKS = 10
+
+Random: TypeAlias = np.random.Generator | None
+_ITEMS_ONLY = Policy()
 
 # Sources that are no expert.
-CALLERS_OWN, ITSELF = NOBODY - 1, NOBODY - 2
+CALLERS_OWN, ITSELF, PINNED = NOBODY - 1, NOBODY - 2, NOBODY - 3
 _OWN_REASONS = {
     NOBODY: "Offered to fill the list",
     CALLERS_OWN: "From the given list",
-    ITSELF: "You viewed this earlier",
+    ITSELF: "You looked at this earlier",
+    PINNED: "Featured",
 }
 # The causes of a source that does not look at the history.
 _EXCUSES = ("", " (no history yet)", " (nothing in this history is known yet)")
@@ -45,21 +61,105 @@ class Cards(NamedTuple):
 
 @dataclass(frozen=True)
 class Recommender:
-    """`by_popularity` orders every demand. `repeats` says whether seen items may come back."""
+    """`by_popularity` orders every demand. `repeats` says whether seen items may come back.
+
+    `ranker` orders items, `wide_ranker` any mix with queries or groups, and `card_ranker` corrects
+    both by the card's own clicks. `zone` is the local time of a request that names none.
+    """
 
     catalogue: Catalogue
     panel: Panel
     by_popularity: Int32s
     repeats: bool
     pool_size: int
+    zone: str
     ranker: Ranker | None = None
+    wide_ranker: Ranker | None = None
+    card_ranker: CardRanker | None = None
     reranker: Reranker | None = None
+    rules: tuple[Rule, ...] = ()
 
-    def recommend(self, queries: Queries, k: int) -> Cards:
-        candidates = self.gather(queries, k)
-        scores = self.score(candidates)
+    def recommend(self, queries: Queries, k: int, policy: Policy, random: Random) -> Cards:
+        return self.cards(queries, self.draft(queries, k, policy, random))
+
+    def draft(
+        self, queries: Queries, k: int, policy: Policy, random: Random, logged: bool = False
+    ) -> Draft:
+        """A later page is the card that is left once the earlier ones are barred.
+
+        It explores only if given `random`. A card to be `logged` gets its chances either way.
+        """
+        eligibility = self.eligibility(queries, policy)
+        for _ in range(policy.page - 1):
+            page = self._page(Makeup(eligibility, k), None)
+            eligibility = eligibility.barring(
+                page.candidates.lists.pick(page.offsets, page.entries)
+            )
+        return self._page(
+            Makeup(eligibility, k), random if logged or policy.explore or policy.swaps else None
+        )
+
+    def _page(self, makeup: Makeup, random: Random) -> Draft:
+        eligibility, policy = makeup.eligibility, makeup.eligibility.policy
+        firings = self.fire(eligibility, EXPLORED_TARGETS if policy.explore else RESERVED_TARGETS)
+        candidates, opinions = self._gather(makeup, firings)
+        lists, scores = candidates.lists, self.score(candidates, policy)
         scores[np.isnan(scores)] = -1
-        return self._cards(queries, candidates, scores, *candidates.lists.best(scores, k))
+        if self.rules or self.card_ranker or random:
+            scores, credited = with_rules(
+                lists.offsets, scores, opinions, candidates.sources == NOBODY
+            )
+            if firings is not None:
+                self._credit(candidates, firings, credited)
+        history_scores = scores
+        if self.card_ranker:
+            scores = self.card_ranker.score(lists.values, scores, self.recorded(opinions))
+        scores = makeup.boosted(lists, scores)
+        chosen, chances = makeup.choose(lists, scores), None
+        if random:
+            among = len(self.panel.experts), self._exploration_weights
+            chosen, chances = explored(
+                candidates, scores, opinions, chosen, *among, (policy.explore, policy.swaps), random
+            )
+        candidates.sources[chosen.pinned] = PINNED
+        return Draft(
+            candidates, opinions, history_scores, scores, *makeup.with_pins(lists, chosen), chances
+        )
+
+    def fire(self, eligibility: Eligibility, most: int) -> Firings | None:
+        """The rules' likeliest eligible targets."""
+        if not self.rules:
+            return None
+        firings = self.rulebook.fire(eligibility.queries)
+        if self.card_ranker:
+            firings.lists.values[:, 0] *= self._corrections[firings.rules]
+        chances = np.where(eligibility.passes(firings.lists), firings.lists.values[:, 0], np.nan)
+        return firings.pick(*firings.lists.best(chances, most))
+
+    def _gather(self, makeup: Makeup, firings: Firings | None) -> tuple[Candidates, Opinions]:
+        eligibility, others = makeup.eligibility, makeup.reserved()
+        lists = others if firings is None else [firings.lists, *others]
+        reserved = reduce(Ragged.joined, lists) if lists else None
+        limit = max(makeup.k, self.pool_size)
+        candidates, rows = self.panel.gather(eligibility.queries, eligibility, limit, reserved)
+        if firings is None or reserved is None:
+            return candidates, NO_OPINIONS
+        if others:
+            rows = rows[reserved.ranks < firings.lists.lengths[reserved.owners]]
+        return candidates, Opinions(rows, firings.rules, firings.lists.values[:, 0])
+
+    def _credit(self, candidates: Candidates, firings: Firings, credited: Int64s) -> None:
+        """A rule gives the reason where it gave most of the chance, or where no expert did."""
+        rows = (credited >= 0).nonzero()[0]
+        candidates.sources[rows] = len(self.panel.experts) + firings.rules[credited[rows]]
+        candidates.causes[rows] = firings.causes[credited[rows]]
+
+    def recorded(self, opinions: Opinions) -> Opinions:
+        """With the rules numbered as the card's ranker knows them."""
+        return opinions._replace(rules=self._recorded_as[opinions.rules])
+
+    def cards(self, queries: Queries, draft: Draft) -> Cards:
+        return self._cards(queries, draft.candidates, draft.scores, draft.offsets, draft.entries)
 
     def rerank(self, queries: Queries, given: Ragged, k: int) -> Cards:
         """Order the caller's lists. Nothing is added to them or filtered out."""
@@ -74,33 +174,30 @@ class Recommender:
         first_k = given.where(given.ranks < k).offsets, order[given.ranks < k]
         return self._cards(queries, candidates, scores, *first_k)
 
-    def gather(self, queries: Queries, k: int = 0) -> Candidates:
-        return self.panel.gather(queries, self.eligibility(queries), max(k, self.pool_size))
+    def gather(self, queries: Queries, policy: Policy) -> Candidates:
+        return self.panel.gather(queries, self.eligibility(queries, policy), self.pool_size)[0]
 
-    def score(self, candidates: Candidates) -> Floats:
+    def score(self, candidates: Candidates, policy: Policy = _ITEMS_ONLY) -> Floats:
         """NaN for no opinion, which only a model that answers by cosine may have."""
         if self.is_embedding_only:
             return candidates.lists.values[:, -1].copy()
-        if self.ranker is None:
-            return candidates.prior
-        return candidates.prior + self.ranker.predict(candidates.lists.values)
+        return scored(self.ranker_for(policy), candidates.lists.values, candidates.prior)
+
+    def ranker_for(self, policy: Policy) -> Ranker | None:
+        return self.ranker if policy.types == _ITEMS_ONLY.types else self.wide_ranker
 
     def list_signals(self, queries: Queries, candidates: Candidates, exposure: Floats) -> Floats:
         return list_signals(queries, candidates, exposure, self.catalogue, self.embedding)
 
-    def eligibility(self, queries: Queries) -> Eligibility:
-        """Available items, less what each user disliked or, without repeats, has seen."""
-        past = queries.histories
-        barring = (past.actions == DISLIKE) & (past.demands >= 0)
-        events = (barring if self.repeats else barring | past.shows_interest).nonzero()[0]
-        no_values = np.empty((len(events), 0), np.float32)
-        barred = Ragged(events.searchsorted(past.offsets), past.demands[events], no_values)
-        return Eligibility(self.catalogue.recommendable, barred, self._spares)
+    def eligibility(self, queries: Queries, policy: Policy) -> Eligibility:
+        return Eligibility.of(self._shelf, queries, policy, self.repeats)
 
     def explain(self, reason: int) -> str:
         source, cause = divmod(reason, 2**32)
         if source < 0:
             return _OWN_REASONS[source] + _EXCUSES[cause]
+        if source >= len(self.panel.experts):
+            return self.rulebook.explain(source - len(self.panel.experts), cause)
         expert = self.panel.experts[source]
         words = expert.explain(cause, self.catalogue)
         return words + _EXCUSES[cause] if isinstance(expert, Popularity) else words
@@ -146,14 +243,49 @@ class Recommender:
         return Cards(cards, sources.astype(np.int64) << 32 | causes)
 
     @cached_property
-    def _spares(self) -> Int32s:
-        return self.by_popularity[self.catalogue.recommendable[self.by_popularity]]
+    def rulebook(self) -> Rulebook:
+        return Rulebook(self.rules, self.catalogue, self.by_popularity, self.zone)
+
+    @cached_property
+    def source_names(self) -> list[str]:
+        """The experts, and then the rules."""
+        return [
+            *(each.name for each in self.panel.experts),
+            *(f"rule:{each.id}" for each in self.rulebook.rules),
+        ]
+
+    @cached_property
+    def _shelf(self) -> Shelf:
+        return Shelf(self.catalogue, self.by_popularity)
+
+    @cached_property
+    def _recorded_as(self) -> Int32s:
+        numbers = self.card_ranker.numbers if self.card_ranker else {}
+        return np.array([numbers.get(rule.id, -1) for rule in self.rulebook.rules], np.int32)
+
+    @cached_property
+    def _corrections(self) -> Floats:
+        """For each rule, its confidence as exploration has measured it, over the one written."""
+        assert self.card_ranker is not None
+        clicks, looks = np.append(self.card_ranker.trials, [[0, 0]], axis=0)[self._recorded_as].T
+        written = np.array([rule.confidence for rule in self.rulebook.rules])
+        return (smoothed(clicks, looks, written, WRITTEN_LOOKS).clip(max=1) / written).astype(
+            np.float32
+        )
+
+    @cached_property
+    def _exploration_weights(self) -> Floats:
+        record = np.append(self.card_ranker.impressions if self.card_ranker else [], 0)
+        is_new = record[self._recorded_as] < NEW_RULE_IMPRESSIONS
+        return np.append(
+            np.ones(len(self.panel.experts)), np.where(is_new, NEW_RULE_WEIGHT, 1)
+        ).astype(np.float32)
 
     @cached_property
     def _follows(self) -> Bools:
         """By source; those that are no expert count from the end."""
         follows = [isinstance(expert, Follower) for expert in self.panel.experts]
-        return np.array(follows + [False] * len(_OWN_REASONS))
+        return np.array(follows + [False] * (len(self.rules) + len(_OWN_REASONS)))
 
     @cached_property
     def _impersonal(self) -> list[int]:

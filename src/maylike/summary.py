@@ -56,11 +56,19 @@ class Summary(Described):
 
     def _expert_lines(self) -> list[tuple[str, str]]:
         seen = "may be recommended again" if self.repeats else "are not recommended again"
-        lists = self.rankers.get("list ranker")
+        others = {
+            "wide ranker": "For groups",
+            "list ranker": "For lists",
+            "card ranker": "From clicks",
+        }
         return [
             ("Experts", ", ".join(self.experts)),
             ("Ranker", self.rankers.get("ranker", "none: a simpler model adds up the experts")),
-            *([("For lists", lists)] if lists else []),
+            *(
+                (label, self.rankers[name])
+                for name, label in others.items()
+                if name in self.rankers
+            ),
             ("Seen items", f"{seen} ({self.revisit_share:.1%} of the events are revisits)"),
         ]
 

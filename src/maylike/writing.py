@@ -34,6 +34,7 @@ TABLES: Formats = {
     ".parquet": lambda frame, file: frame.write_parquet(file),
     ".jsonl": lambda frame, file: frame.write_ndjson(file),
 }
+CARDS: Formats = {".parquet": TABLES[".parquet"]}
 VECTORS: Formats = {
     ".parquet": TABLES[".parquet"],
     ".txt": lambda frame, file: _word2vec(frame, file, binary=False),

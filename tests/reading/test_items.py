@@ -20,7 +20,7 @@ def test_each_attribute_gets_the_type_of_its_values(write):
         "lat": [-23.5, None],
         "lon": [46, None],
         "price": [None, 80],
-        "available": [False, True],
+        "available": [False, None],
         "country": ["NA", "BR"],
         "owner": ["12345678901234567", "12345678901234568"],
         "size": ["1", "1-2"],

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -26,6 +26,18 @@ def recommend(
         str | None, Option(metavar="FILE", help="A table of requests: user, and optionally more.")
     ] = None,
     k: options.Count = 10,
+    types: options.Types = None,
+    where: options.Where = None,
+    page: Annotated[int | None, Option(help="A later page, with no repeats.")] = None,
+    rules: options.RuleFile = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="A [policy], in TOML.")] = None,
+    explore: Annotated[
+        float | None, Option(help="The share of cards that get an insertion.")
+    ] = None,
+    log: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write the cards to this Parquet, to learn from."),
+    ] = None,
     items: options.NewItems = None,
     out: options.ResultFile = None,
     threads: options.Threads = None,
@@ -36,16 +48,31 @@ def recommend(
     from maylike.cli.results import check_result_file
     from maylike.reading.events import read_events
     from maylike.reading.requests import read_requests
+    from maylike.writing import CARDS, write_file
 
     if (user is None) == (requests is None):
         raise InputError("Say whom to recommend for: either --user ID or --requests FILE.")
     check_result_file(out, [*events, requests, items], model)
-    loaded = _open(model, items, skip_bad_rows, encoding, threads)
-    log = read_events(events, loaded.config.data, allow_empty=True)
+    check_result_file(log, [*events, requests, items], model, CARDS)
+    if log is not None and log.exists():
+        raise InputError(f"{log} exists, and logged cards cannot be made again. Name a new file.")
+    loaded = with_rules(_open(model, items, skip_bad_rows, encoding, threads, config), rules)
+    histories = read_events(events, loaded.config.data, allow_empty=True)
     asked = read_requests(requests or [{"user": user}], loaded.config.data)
-    _pass_on(log.notes + asked.notes)
+    _pass_on(histories.notes + asked.notes)
+    policy: dict[str, Any] = {
+        "types": types and types.split(","),
+        "where": where,
+        "page": page,
+        "explore": explore,
+    }
     with display.progress_bars() as progress:
-        results = loaded.recommend_batch(log, asked, k, progress=progress)
+        results = loaded.recommend_batch(
+            histories, asked, k, logged=log is not None, progress=progress, **policy
+        )
+    if log is not None:
+        write_file(results, log, CARDS)
+        results = results.select("user", "rank", "item", "score", "reason", "type", "request")
     _deliver(loaded, results, out)
 
 
@@ -59,7 +86,7 @@ def similar(
     unlike: Annotated[
         list[str] | None, Option(metavar="ITEM", help="Steer away from it. Implies --together.")
     ] = None,
-    where: Annotated[str | None, Option(metavar="FILTER", help='Such as "price < 200".')] = None,
+    where: options.Where = None,
     within_km: Annotated[float | None, Option(metavar="KM", help="From the items.")] = None,
     k: options.Count = 10,
     items: options.NewItems = None,
@@ -110,17 +137,31 @@ def vectors(
 
 
 def _open(
-    folder: Path, items: str | None, skip_bad_rows: bool, encoding: str | None, threads: int | None
+    folder: Path,
+    items: str | None,
+    skip_bad_rows: bool,
+    encoding: str | None,
+    threads: int | None,
+    config: Path | None = None,
 ) -> "maylike.Model":
     from maylike.reading.items import read_items
 
     model = maylike.load(folder)
-    chosen = options.settings(model.config, skip_bad_rows, encoding, threads=threads)
+    chosen = options.settings([model.config, config], skip_bad_rows, encoding, threads=threads)
     if items is None:
         return replace(model, config=chosen)
     listed = read_items(items, chosen.data)
     _pass_on(listed.notes)
     return replace(model, config=chosen).with_items(listed)
+
+
+def with_rules(model: "maylike.Model", rules: str | None) -> "maylike.Model":
+    if rules is None:
+        return model
+    model = model.with_rules(rules)
+    if skipped := model.recommender.rulebook.skipped:
+        _pass_on([f"{len(skipped)} optional rules lack their columns: see `maylike rules check`."])
+    return model
 
 
 def _pass_on(notes: Iterable[str]) -> None:

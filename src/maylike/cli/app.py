@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from maylike.cli import answering, display, learning, simulating
+from maylike.cli import answering, display, learning, simulating, steering
 from maylike.errors import MaylikeError
 
 app = Typer(
@@ -28,9 +28,13 @@ for command in (
     answering.similar,
     answering.vectors,
     learning.update,
+    steering.explain,
+    steering.learn,
     simulating.simulate,
+    simulating.loop,
 ):
     app.command()(command)
+app.add_typer(steering.rules, name="rules")
 
 
 def _show_version(wanted: bool) -> None:

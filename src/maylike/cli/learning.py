@@ -42,7 +42,7 @@ def train(
     """Learn a model from a log."""
     flags = {"seed": seed, "threads": threads, "embedding": {"device": device}}
     chosen = options.settings(config, skip_bad_rows, encoding, **flags)
-    _make(partial(maylike.train, events, items, chosen), out)
+    make(partial(maylike.train, events, items, chosen), out)
 
 
 def embed(
@@ -70,7 +70,7 @@ def embed(
     chosen = options.settings(
         config, skip_bad_rows, encoding, seed=seed, threads=threads, embedding=flags
     )
-    if study := _make(partial(maylike.embed, events, items, chosen), out).summary.embedding:
+    if study := make(partial(maylike.embed, events, items, chosen), out).summary.embedding:
         display.out.print()
         rows = [(n, each.training, each.validation or "") for n, each in enumerate(study.losses, 1)]
         display.show_table(("epoch", "training loss", "validation loss"), rows)
@@ -94,10 +94,10 @@ def update(
     old = maylike.load(model)
     flags = {"threads": threads, "embedding": {"device": device}, "update": {"days": days}}
     chosen = options.settings([old.config, config], skip_bad_rows, encoding, **flags)
-    _make(partial(maylike.update, old, events, items, chosen), out)
+    make(partial(maylike.update, old, events, items, chosen), out)
 
 
-def _make(learn: "Callable[..., maylike.Model]", out: Path) -> "maylike.Model":
+def make(learn: "Callable[..., maylike.Model]", out: Path) -> "maylike.Model":
     from maylike.bundle import check_destination
 
     started = time.perf_counter()

@@ -22,6 +22,13 @@ NewItems = Annotated[
     str | None,
     Option("--items", metavar="FILE", help="New or changed items. They never change the model."),
 ]
+RuleFile = Annotated[
+    str | None, Option("--rules", metavar="FILE", help='Rules in TOML, or "travel" for the pack.')
+]
+Where = Annotated[str | None, Option(metavar="FILTER", help='Such as "price < 200".')]
+Types = Annotated[
+    str | None, Option(metavar="item,query,group", help="What to recommend. Default: item.")
+]
 Device = Annotated[
     str | None, Option(metavar="cpu|cuda", help="Where the vectors are trained. Default: cpu.")
 ]

@@ -32,6 +32,25 @@ def simulate(
     display.show_lines([("Simulated", f"{sizes} of a {world} marketplace, in {out}")])
 
 
+def loop(
+    seeds: Annotated[
+        int, Option(min=2, max=100, help="How many marketplaces to average over.")
+    ] = 5,
+    events: Annotated[int, Option(min=20_000, help="The size of each one's own log.")] = 40_000,
+) -> None:
+    """Let simulated visitors react to cards day after day, and compare the ways of making them."""
+    from maylike.experiments.report import tables
+
+    display.remark(
+        "Everything here is simulated, and says nothing of how real visitors would react."
+    )
+    with display.progress_bars() as progress:
+        found = tables(seeds, events, progress)
+    for title, header, rows in found:
+        display.out.print(f"\n{title} (simulated)\n")
+        display.show_table(header, rows)
+
+
 def demo() -> None:
     """Simulate a travel marketplace, train on it, evaluate, and show some cards."""
     import polars as pl
@@ -44,7 +63,7 @@ def demo() -> None:
     market = travel(DEMO_EVENTS)
     with display.progress_bars() as progress:
         evaluation = maylike.evaluate(market.events, market.items, progress=progress)
-    model = evaluation.model
+    model = evaluation.model.with_rules("travel")
     display.out.rule("Training, on the first 90% of a simulated log")
     display.show_lines(model.summary.lines())
     display.out.rule("Accuracy on the rest (simulated)")
@@ -60,7 +79,7 @@ def demo() -> None:
         display.out.rule("You may like (a simulated visitor)")
         steps = history.select(pl.format("{} {}", "action", pl.coalesce("title", "query")))
         display.show_lines([("So far", step) for step in steps.to_series()])
-        _show_card(model.recommend(history.drop("title"), k=5))
+        _show_card(model.recommend(history.drop("title"), k=5, types=["item", "group"]))
     display.out.rule("You may like (a new visitor)")
     _show_card(model.recommend([], k=3))
     display.out.print("\nNext, with your own log: maylike train events.csv --out model")

@@ -5,21 +5,25 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
+from maylike.config import Policy, refuse_unknown
 from maylike.data.demands import Demands, DemandType, demand_key
 from maylike.data.encoding import Encoder, encode_lists, with_items_of
-from maylike.data.histories import Histories, Texts
+from maylike.data.histories import DAY, Histories, Texts
+from maylike.data.places import Places
 from maylike.data.queries import HISTORY_LIMIT, Queries
 from maylike.errors import InputError
-from maylike.kernels.arrays import Bools, Int64s
+from maylike.kernels.arrays import Bools, Doubles, Floats, Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.reading.cells import as_id, as_text
 from maylike.reading.events import Events
-from maylike.reading.headers import plain_name
+from maylike.reading.headers import REQUESTS, plain_name
 from maylike.reading.records import as_time, read_history
 from maylike.reading.requests import Requests
+from maylike.reading.zones import stated_zone
 
 
 def checked_k(k: int) -> int:
@@ -53,11 +57,67 @@ def ask_one(
         records = [each for each in records if each.time is None or each.time <= instant]
     name = None if user is None else as_id(user)
     histories = encoder.encode_one(records[-HISTORY_LIMIT:], name, demands, strangers)
-    values = {
-        plain_name(str(key)): np.array([as_text(value)], object)
-        for key, value in (context or {}).items()
-    }
+    given = {_context_name(str(key)): value for key, value in (context or {}).items()}
+    for name in {"starts", "ends"} & {name for name in given if given[name] is not None}:
+        given[name] = as_time(given[name], encoder.settings)
+    if zone := stated_zone(time):
+        given.setdefault("timezone", zone)
+    values = {name: np.array([as_text(value)], object) for name, value in given.items()}
     return Queries(histories, np.array([instant]), values)
+
+
+def _context_name(key: str) -> str:
+    claim = REQUESTS.claim(key, {})
+    return claim[0] if claim else plain_name(key)
+
+
+def request_days(queries: Queries) -> Doubles:
+    """The first and last day that each request is about: its trip's, or else today, or NaN."""
+
+    def instants(name: str, otherwise: Doubles) -> Doubles:
+        given = queries.context.get(name)
+        if given is None:
+            return otherwise
+        stated = np.array([np.nan if each is None else float(each) for each in given])
+        return np.where(np.isnan(stated), otherwise, stated)
+
+    first = instants("starts", np.where(queries.times > 0, queries.times, np.nan))
+    return np.round(np.column_stack([first, instants("ends", first)]) / DAY - 0.4999)
+
+
+def request_points(queries: Queries, near: tuple[float, float] | None) -> Floats:
+    """Where each request's distances are from: `near`, or else its own `lat` and `lon`."""
+    try:
+        degrees = (
+            [np.full(len(queries), each) for each in near]
+            if near
+            else [
+                np.array([float(each) for each in queries.context[name]]) for name in ("lat", "lon")
+            ]
+        )
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            "within_km needs near=(lat, lon), or a lat and lon in each request."
+        ) from None
+    return Places.at(*degrees).points
+
+
+def policy_with(policy: Policy, overrides: Mapping[str, Any]) -> Policy:
+    """The policy under a request's keywords. None is unset, and a lone word is a list of one."""
+    given = {name: value for name, value in overrides.items() if value is not None}
+    if not given:
+        return policy
+    refuse_unknown(given, Policy, "request", noun="option")
+    for name in {"types", "allowed", "exclude"} & {*given}:
+        several = isinstance(given[name], Iterable) and not isinstance(given[name], str)
+        given[name] = [as_id(each) for each in (given[name] if several else [given[name]])]
+    if isinstance(given.get("pins"), Mapping):
+        given["pins"] = {as_id(item): slot for item, slot in given["pins"].items()}
+    try:
+        return msgspec.convert(msgspec.structs.asdict(policy) | given, Policy)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).replace("`", "").partition(" - at $.")
+        raise InputError(f'request: cannot use "{place}". {problem}.') from None
 
 
 @dataclass(frozen=True)
@@ -67,6 +127,7 @@ class Batch:
     `demands` extends the model's index with the items that only this batch names.
     """
 
+    requests: pl.DataFrame
     demands: Demands
     log: Histories
     histories: Int64s
@@ -96,6 +157,7 @@ class Batch:
         if lists is not None:
             lists = lists.list.unique(maintain_order=True)
         return Batch(
+            asked,
             demands,
             log,
             histories,

@@ -7,7 +7,7 @@ import polars as pl
 from maylike.config import Config
 from maylike.data.bots import without_bots
 from maylike.data.catalogue import Catalogue
-from maylike.data.encoding import Encoder, with_demands_of
+from maylike.data.encoding import Encoder, searches_in, with_items_of
 from maylike.data.histories import Histories
 from maylike.data.overview import Overview
 from maylike.errors import InputError
@@ -44,8 +44,10 @@ class Dataset:
             Encoder.fit(people, config.data, config.seed),
             Catalogue.empty(),
         )
-        demands = with_demands_of(people, catalogue.demands)
-        catalogue = catalogue.extended(demands, None if listed is None else listed.table)
+        demands = with_items_of(people.table, catalogue.demands)
+        catalogue = catalogue.extended(
+            demands, None if listed is None else listed.table, searches_in(people.table)
+        )
         log, _ = encoder.encode(people, catalogue.demands, anonymous=anonymous)
         if not (known or catalogue.is_item[log.demands[log.shows_interest]].any()):
             raise InputError(

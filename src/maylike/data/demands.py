@@ -11,6 +11,7 @@ import polars as pl
 from maylike.kernels.arrays import Bools, Int32s
 
 NO_DEMAND = -1
+GROUP_NAME = pl.col("market") + " " + pl.col("kind")
 
 
 class DemandType(IntEnum):

@@ -8,14 +8,16 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from maylike.data.demands import NO_DEMAND, Demands, DemandType, demand_key
-from maylike.data.histories import ANONYMOUS, Histories, Texts, session_openings
+from maylike.data.demands import GROUP_NAME, NO_DEMAND, Demands, DemandType, demand_key
+from maylike.data.histories import ANONYMOUS, DAY, Histories, Texts, session_openings
 from maylike.kernels.arrays import Array, Int32s, Uint64s
 from maylike.kernels.ragged import Ragged, offsets_of
 from maylike.reading.actions import KNOWN_ACTIONS, action_weight
 from maylike.reading.events import Events
+from maylike.reading.headers import CONTEXT
 from maylike.reading.records import Record
 from maylike.reading.settings import DataSettings
+from maylike.reading.zones import with_zones
 
 # Search text can be personal, so a model learns only what several people have typed.
 QUERY_MIN_USERS = 3
@@ -55,6 +57,7 @@ class Encoder:
 
         Users in `also` who have no events follow, with empty histories.
         """
+        events = Events(with_zones(events.table))
         table = events.table
         by_user = table.select("user").with_row_index().group_by("user", maintain_order=True).all()
         rows = by_user["index"].explode().drop_nulls().to_numpy().astype(np.int64)
@@ -70,10 +73,20 @@ class Encoder:
             values = table[name].rank("dense") if name == "session" else table[name]
             return np.asarray(values.fill_null(missing).to_numpy(), dtype)[rows]
 
+        def days_to(name: str) -> Array:
+            if name not in table.columns or not events.has_times:
+                return np.full(len(rows), np.nan, np.float32)
+            return ((table[name] - table["time"]) / DAY).to_numpy().astype(np.float32)[rows]
+
         # An event stands for its item; failing that, its query; failing that, its kind × market.
         acted_on = demands.encode(DemandType.ITEM, table["item"])
-        for search in _searches(table).items():
-            acted_on = np.where(acted_on == NO_DEMAND, demands.encode(*search), acted_on)
+        groups = np.full(len(rows), NO_DEMAND, np.int32)
+        if {"kind", "market"} <= set(table.columns):
+            groups = demands.encode(DemandType.GROUP, table.select(GROUP_NAME).to_series())
+        if "query" in table.columns:
+            searched = demands.encode(DemandType.QUERY, table["query"].str.to_lowercase())
+            acted_on = np.where(acted_on == NO_DEMAND, searched, acted_on)
+        acted_on = np.where(acted_on == NO_DEMAND, groups, acted_on)
         names = table["action"].unique().to_list()
         action = table["action"].cast(pl.Enum(names)).to_physical().to_numpy()[rows]
         times = column("time", 0, np.int64)
@@ -89,6 +102,9 @@ class Encoder:
             times=times,
             opens_session=session_openings(offsets, times, sessions, self.idle_seconds),
             given_dwell=column("dwell", np.nan, np.float32),
+            groups=groups[rows],
+            starts_in=days_to("starts"),
+            ends_in=days_to("ends"),
             rows=rows,
             shown=encode_lists(table.get_column("shown", default=None), demands, len(rows)),
             context={name: Texts.of(table[name]) for name in events.context_columns},
@@ -120,12 +136,19 @@ class Encoder:
             times=times,
             opens_session=session_openings(offsets, times, sessions, self.idle_seconds),
             given_dwell=np.array([record.dwell for record in records], np.float32),
+            groups=demands.encode_few((_group(each, demands) for each in records), strangers),
+            starts_in=np.array([_days_to(each.starts, each) for each in records], np.float32),
+            ends_in=np.array([_days_to(each.ends, each) for each in records], np.float32),
             rows=np.arange(len(records)),
             shown=Ragged.of(
                 np.array([len(record.shown) for record in records], np.int64),
                 demands.encode_few(shown, strangers),
             ),
-            context={},
+            context={
+                name: Texts.of_few(values)
+                for name in CONTEXT
+                if any(values := [getattr(record, name) for record in records])
+            },
             has_times=bool(records) and records[0].time is not None,
         )
 
@@ -154,16 +177,22 @@ def with_items_of(table: pl.DataFrame, demands: Demands) -> Demands:
     return demands
 
 
-def with_demands_of(events: Events, demands: Demands) -> Demands:
-    """The index, extended by a log's items and by what enough of its users searched for."""
-    demands = with_items_of(events.table, demands)
-    for demand_type, names in _searches(events.table).items():
-        searches = pl.DataFrame({"name": names, "user": events.table["user"]}).drop_nulls()
-        users = searches.group_by("name", maintain_order=True).n_unique()
-        demands = demands.extended(
-            demand_type, users.filter(pl.col("user") >= QUERY_MIN_USERS)["name"]
+def searches_in(table: pl.DataFrame) -> pl.DataFrame:
+    """What enough users asked for: `type`, `item`, and its usual `kind` and `market`."""
+    absent = {
+        name: pl.lit(None, pl.String) for name in ("query", "kind", "market") if name not in table
+    }
+    asked, found = table.with_columns(**absent), []
+    queries = pl.when(pl.col("item").is_null()).then(pl.col("query").str.to_lowercase())
+    for demand_type, name in ((DemandType.QUERY, queries), (DemandType.GROUP, GROUP_NAME)):
+        named = asked.select("user", "kind", "market", item=name).drop_nulls("item")
+        common = named.filter(pl.col("user").n_unique().over("item") >= QUERY_MIN_USERS)
+        meanings = common.group_by("item", "kind", "market", maintain_order=True).len()
+        usual = meanings.filter(pl.col("len") == pl.col("len").max().over("item")).unique(
+            "item", keep="first", maintain_order=True
         )
-    return demands
+        found.append(usual.drop("len").with_columns(type=demand_type.value))
+    return pl.concat(found)
 
 
 def encode_lists(lists: pl.Series | None, demands: Demands, count: int) -> Ragged:
@@ -174,24 +203,21 @@ def encode_lists(lists: pl.Series | None, demands: Demands, count: int) -> Ragge
     return Ragged.of(lengths.to_numpy(), demands.encode(DemandType.ITEM, ids))
 
 
-def _searches(table: pl.DataFrame) -> dict[DemandType, pl.Series]:
-    """What each event with no item searched for."""
-    names = {}
-    if "query" in table.columns:
-        names[DemandType.QUERY] = pl.col("query").str.to_lowercase()
-    if {"kind", "market"} <= set(table.columns):
-        names[DemandType.GROUP] = pl.col("market") + " " + pl.col("kind")
-    no_item = pl.when(pl.col("item").is_null())
-    return {kind: table.select(no_item.then(name)).to_series() for kind, name in names.items()}
-
-
 def _key(record: Record, demands: Demands) -> str | None:
     if record.item is not None:
         return demand_key(DemandType.ITEM, record.item)
-    searches = (
-        record.query and demand_key(DemandType.QUERY, record.query.lower()),
+    query = record.query and demand_key(DemandType.QUERY, record.query.lower())
+    return query if query and query in demands else _group(record, demands)
+
+
+def _group(record: Record, demands: Demands) -> str | None:
+    key = (
         record.kind
         and record.market
-        and demand_key(DemandType.GROUP, f"{record.market} {record.kind}"),
+        and demand_key(DemandType.GROUP, f"{record.market} {record.kind}")
     )
-    return next((key for key in searches if key and key in demands), None)
+    return key if key and key in demands else None
+
+
+def _days_to(date: int | None, record: Record) -> float | None:
+    return (date - record.time) / DAY if date and record.time else None

@@ -13,9 +13,10 @@ from typing import Any, NoReturn
 import numpy as np
 import polars as pl
 
-from maylike.errors import InputError, suggestion
+from maylike.errors import InputError, MissingColumnError, suggestion
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s
 from maylike.reading.headers import plain_name
+from maylike.reading.items import FLAGS
 
 LONGEST, DEEPEST = 10_000, 32
 
@@ -55,6 +56,16 @@ def matching(table: pl.DataFrame, where: str) -> Bools:
         raise InputError(f'A filter is text of at most {LONGEST:,} characters, like "price < 200".')
     condition = _Parser(where, table.schema).whole()
     return table.select(condition.fill_null(False)).to_series().to_numpy(writable=True)
+
+
+def check_spelling(where: str) -> None:
+    """Refuse what no item table could make sense of."""
+    # A text column accepts every form.
+    names = (plain_name(token.strip('"')) for token in _TOKEN.findall(where[:LONGEST]))
+    matching(
+        pl.DataFrame(schema=dict.fromkeys(filter(None, names), pl.String) | {"item": pl.String}),
+        where,
+    )
 
 
 class _Parser:
@@ -99,6 +110,8 @@ class _Parser:
     def _test(self, name: str) -> pl.Expr:
         column = pl.col(name)
         if self._take("=", "=="):
+            if self.schema[name] == pl.String and (word := self._take("true", "false")):
+                return self._test(name) == (word == "true")
             return self._equal(name, [self._value(name)])
         if self._take("in"):
             self._need("(")
@@ -109,6 +122,10 @@ class _Parser:
             return self._equal(name, values)
         if self.schema[name] == pl.Boolean:
             return column
+        if self.schema[name] == pl.String and self.tokens[-1].lower() in ("", ")", "and", "or"):
+            return column.str.to_lowercase().replace_strict(
+                FLAGS, default=None, return_dtype=pl.Boolean
+            )
         if self.schema[name] == pl.List:
             self._expected(f'=, != or IN, since "{name}" holds several values for an item')
         if self._take("between"):
@@ -134,7 +151,11 @@ class _Parser:
             self._expected("a column's name")
         name = token if token in self.schema else plain_name(token.strip('"'))
         if name not in self.schema:
-            self._refuse(f'the items have no column "{name}"', suggestion(name, self.schema))
+            self._refuse(
+                f'the items have no column "{name}"',
+                suggestion(name, self.schema),
+                MissingColumnError,
+            )
         self.tokens.pop()
         return name
 
@@ -161,6 +182,8 @@ class _Parser:
     def _expected(self, what: str) -> NoReturn:
         self._refuse(f"expected {what}, and found {self.tokens[-1][:40] or 'the end'}")
 
-    def _refuse(self, problem: str, advice: str = "") -> NoReturn:
+    def _refuse(
+        self, problem: str, advice: str = "", kind: type[InputError] = InputError
+    ) -> NoReturn:
         shown = self.text if len(self.text) <= 80 else f"{self.text[:77]}..."
-        raise InputError(f"Cannot use the filter «{shown}»: {problem}. {advice}".strip())
+        raise kind(f"Cannot use the filter «{shown}»: {problem}. {advice}".strip())

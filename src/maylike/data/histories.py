@@ -16,7 +16,17 @@ SECOND = 1_000_000
 DAY = 86_400 * SECOND
 ANONYMOUS = 0
 BOOK, CANCEL, DISLIKE = map(KNOWN_ACTIONS.index, ("book", "cancel", "dislike"))
-PER_EVENT = ("demands", "actions", "weights", "times", "opens_session", "given_dwell")
+PER_EVENT = (
+    "demands",
+    "actions",
+    "weights",
+    "times",
+    "opens_session",
+    "given_dwell",
+    "groups",
+    "starts_in",
+    "ends_in",
+)
 
 
 @dataclass(frozen=True)
@@ -24,13 +34,19 @@ class Texts:
     """A column of text: each row's index into the distinct `values`, or -1 for none."""
 
     codes: Int32s
-    values: pl.Series
+    values: tuple[str, ...]
 
     @staticmethod
     def of(column: pl.Series) -> "Texts":
         values = column.drop_nulls().unique(maintain_order=True)
         codes = column.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
-        return Texts(codes.to_numpy(writable=True), values)
+        return Texts(codes.to_numpy(writable=True), tuple(values.to_list()))
+
+    @staticmethod
+    def of_few(column: Sequence[str | None]) -> "Texts":
+        numbers: dict[str, int] = {}
+        codes = [-1 if each is None else numbers.setdefault(each, len(numbers)) for each in column]
+        return Texts(np.array(codes, np.int32), tuple(numbers))
 
     @staticmethod
     def joined(parts: Sequence["Texts"]) -> "Texts":
@@ -40,11 +56,14 @@ class Texts:
         return Texts(self.codes[rows], self.values)
 
     def column(self) -> pl.Series:
-        return self.values.extend_constant(None, 1).gather(self.codes).alias("")
+        return pl.Series([*self.values, None], dtype=pl.String).gather(self.codes)
 
     def at(self, rows: Array) -> Array:
         """The text, or None, of some rows."""
-        return self._objects[self.codes[rows]]
+        return self.named(self.codes[rows])
+
+    def named(self, codes: Int32s) -> Array:
+        return self._objects[codes]
 
     @cached_property
     def _objects(self) -> Array:
@@ -63,6 +82,9 @@ class Histories:
     times: Int64s  # microseconds; zero in a log with no times
     opens_session: Bools
     given_dwell: Floats  # seconds; NaN where the log does not say
+    groups: Int32s  # the kind × market that the event itself names, or NO_DEMAND
+    starts_in: Floats  # days from the event to its trip's first day, or NaN
+    ends_in: Floats
     rows: Int64s  # the event's place in the whole log, which indexes the next two
     shown: Ragged
     context: Mapping[str, Texts]
@@ -120,6 +142,15 @@ class Histories:
         kept = self._pick(events.searchsorted(self.offsets), events, self.users)
         opens_session = np.diff(sessions, prepend=0) > 0
         return replace(kept, opens_session=opens_session, given_dwell=self.dwell[events])
+
+    def followed_by(self, extras: Int32s) -> "Histories":
+        """After each event that has an extra demand, a copy of the event with that demand."""
+        copies = 1 + ((extras >= 0) & (extras != self.demands))
+        events = np.arange(len(copies)).repeat(copies)
+        whole = self._pick(events.searchsorted(self.offsets), events, self.users)
+        is_copy = np.diff(events, prepend=-1) == 0
+        whole.demands[is_copy], whole.opens_session[is_copy] = extras[events[is_copy]], False
+        return whole
 
     def without(self, later: Bools) -> "Histories":
         """As if the `later` events had not yet happened, so no dwell is derived from them."""

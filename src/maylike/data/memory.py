@@ -47,15 +47,16 @@ def merged(memory: Histories, log: Histories, idle_seconds: float) -> tuple[Hist
     repeated = _repeats(memory, log)
     is_new = np.ones(len(log.demands), np.bool_)
     is_new[repeated[repeated >= 0]] = False
-    kept = memory.where(repeated < 0)
+    # The remembered copy is kept, since the new table may have fewer columns.
+    log = replace(log.where(is_new), given_dwell=log.given_dwell[is_new])
 
     def both(name: str) -> Array:
-        return np.concatenate([getattr(kept, name), getattr(log, name)])
+        return np.concatenate([getattr(memory, name), getattr(log, name)])
 
     # An event's place in the whole is by time, then the memory first, then as it stood.
-    rows = np.concatenate([kept.rows, len(memory.demands) + log.rows])
-    chronology = np.lexsort((rows, both("times"))) if len(kept.demands) else rows.argsort()
-    users = np.concatenate([kept.users[kept.owners], log.users[log.owners]])
+    rows = np.concatenate([memory.rows, memory.shown.size + log.rows])
+    chronology = np.lexsort((rows, both("times"))) if len(memory.demands) else rows.argsort()
+    users = np.concatenate([memory.users[memory.owners], log.users[log.owners]])
     by_user = pl.DataFrame({"user": users[chronology]}).with_row_index()
     by_user = by_user.group_by("user", maintain_order=True).all()
     places = by_user["index"].explode().to_numpy().astype(np.int64)
@@ -75,10 +76,10 @@ def merged(memory: Histories, log: Histories, idle_seconds: float) -> tuple[Hist
         has_times=log.has_times,
     )
     # A session that ran across the two logs goes on.
-    crosses = np.diff(order >= len(kept.demands), prepend=False)
+    crosses = np.diff(order >= len(memory.demands), prepend=False)
     whole.opens_session[crosses & (np.diff(whole.times, prepend=0) <= idle_seconds * 1e6)] = False
     whole.opens_session[whole.offsets[:-1]] = True
-    return whole, np.append(np.zeros(len(kept.demands), np.bool_), is_new)[order]
+    return whole, order >= len(memory.demands)
 
 
 def _repeats(memory: Histories, log: Histories) -> Array:
@@ -101,8 +102,10 @@ def _repeats(memory: Histories, log: Histories) -> Array:
     repeated = found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
     if memory.has_times:
         return repeated
-    # With no times, a revisit looks like a repeat; only a history given whole is one.
-    is_partial = np.bincount(memory.owners, repeated < 0, len(memory)) > 0
+    # With no times, a revisit looks like a repeat; only a history given from its start is one.
+    places = np.arange(len(repeated)) - memory.offsets[memory.owners]
+    is_astray = (repeated < 0) | (repeated - log.offsets[log.owners[repeated]] != places)
+    is_partial = np.bincount(memory.owners, is_astray, len(memory)) > 0
     return np.where(is_partial[memory.owners], -1, repeated)
 
 

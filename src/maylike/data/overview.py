@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 import numpy as np
 
 from maylike.data.catalogue import Catalogue
+from maylike.data.demands import DemandType
 from maylike.data.histories import SECOND, Histories
 from maylike.reading.events import Events
+from maylike.reading.headers import CONTEXT
 
 
 class Described(ABC):
@@ -101,8 +103,16 @@ def _abilities(events: Events, catalogue: Catalogue) -> tuple[tuple[str, ...], t
         used.append("action: stronger actions weigh more, and disliked items stay away")
     else:
         missing.append("different actions: every event weighs the same")
-    if searches := len(catalogue) - int(catalogue.is_item.sum()):
+    if searches := int(catalogue.demands.are(DemandType.QUERY).sum()):
         used.append(f"searches: {searches:,} that several users made lead on to items")
+    if groups := int(catalogue.demands.are(DemandType.GROUP).sum()):
+        used.append(f"groups: {groups:,} pairs of a kind and a market")
+    if place := [name for name in ("city", "home", "device") if name in columns]:
+        used.append(
+            f"{', '.join(place)}: " + ("popularity by place" if "city" in place else "for rules")
+        )
+    if others := [name for name in events.context_columns if name not in CONTEXT]:
+        missing.append(f"a use for {', '.join(others)}: only rules read other context")
     if attributes := [name for name in catalogue.table.columns if name != "item"]:
         used.append(f"item table: {', '.join(attributes)}")
     else:

@@ -15,7 +15,7 @@ BANDS = 8
 CELL = 0.02
 PLACE = "#place"
 
-_NOT_TRAITS = {"item", "title", "available", "lat", "lon"}
+_NOT_TRAITS = {"item", "title", "available", "available_dates", "lat", "lon"}
 
 
 @dataclass(frozen=True)

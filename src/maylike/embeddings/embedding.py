@@ -84,10 +84,12 @@ class Embedding:
         return Embedding(vectors, Index.of(units, config.threads), study)
 
     def adapted(self, catalogue: Catalogue, config: Config) -> "Embedding":
-        """With a vector for each item that has joined the catalogue, and no training."""
+        """With a vector for each item that has no events, as it is now described."""
         units = aligned_rows(len(catalogue), self.units.shape[1])
         units[: len(self.units)] = self.units
-        is_blank = np.append(~self.known, np.ones(len(units) - len(self.units), np.bool_))
+        is_blank = np.append(
+            self.vectors.counts == 0, np.ones(len(units) - len(self.vectors.counts), np.bool_)
+        )
         _borrow(units, self.vectors, catalogue, is_blank, config)
         return replace(self, index=self.index.moved(units, is_blank.nonzero()[0], config.threads))
 
@@ -121,7 +123,7 @@ def _borrow(
         np.pad(vectors.counts, (0, len(units) - len(vectors.counts))),
         catalogue.traits.held,
     )
-    is_described = (held.lengths > 0) | catalogue.places.known
+    is_described = ((held.lengths > 0) | catalogue.places.known) & catalogue.is_item
     cold = (wanted & is_described & (counts < WARM)).nonzero()[0].astype(np.int32)
     if not len(cold):
         return

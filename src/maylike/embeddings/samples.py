@@ -9,7 +9,7 @@ from maylike.embeddings.corpus import Corpus
 from maylike.kernels.arrays import Floats, Int32s, Int64s
 from maylike.kernels.draws import advance, below
 from maylike.kernels.jit import kernel, step
-from maylike.kernels.ragged import Ragged, group, offsets_of
+from maylike.kernels.ragged import Ragged, group, offsets_of, position
 
 # The corpus is shuffled, and held out, in blocks of this many events.
 BLOCK = 64
@@ -67,17 +67,6 @@ class Sampler(NamedTuple):
 
 
 @step
-def _holds(sets: Ragged, index: int, key: int) -> bool:
-    """A binary search, written without branches since they would be mispredicted."""
-    place, size = sets.offsets[index], sets.offsets[index + 1] - sets.offsets[index]
-    while size > 1:
-        half = size >> 1
-        place += half * (sets.keys[np.uint64(place + half)] <= key)
-        size -= half
-    return sets.keys[np.uint64(place)] == key
-
-
-@step
 def _draw_negatives(
     sampler: Sampler, market: int, touched: Ragged, user: int, drawn: Int32s, state: int
 ) -> tuple[int, int]:
@@ -91,7 +80,7 @@ def _draw_negatives(
     count = 0
     for place in range(sampler.negatives):
         drawn[count] = drawn[place]
-        count += not _holds(touched, user, drawn[place])
+        count += position(touched, user, drawn[place]) < 0
     return count, state
 
 
@@ -122,7 +111,7 @@ def _add_skipped(
     skipped, stop = corpus.skipped, end + most
     # The slots just above the click were the most surely seen.
     for entry in range(skipped.offsets[event + 1] - 1, skipped.offsets[event] - 1, -1):
-        if end < stop and not _holds(corpus.touched, user, skipped.keys[entry]):
+        if end < stop and position(corpus.touched, user, skipped.keys[entry]) < 0:
             samples.outputs[end], samples.weights[end] = skipped.keys[entry], -1
             end += 1
     return end

@@ -1,6 +1,6 @@
 """Skip-gram alone, on arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,10 @@ class SkipGram:
         settings = self.config.embedding
         if isinstance(sequences, np.ndarray) and sequences.ndim == 2:
             lengths, items = np.full(len(sequences), sequences.shape[1]), sequences.ravel()
+        elif not (
+            isinstance(sequences, Iterable) and all(isinstance(each, Sized) for each in sequences)
+        ):
+            raise InputError("Give a list of sequences, each a list of items.")
         else:
             lengths = np.array([len(each) for each in sequences])
             items = np.concatenate([each for each in sequences if len(each)] or [[]])

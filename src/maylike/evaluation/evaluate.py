@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maylike.config import Config, ConfigSource
+from maylike.config import Config, ConfigSource, Policy
 from maylike.data.asking import checked_k
 from maylike.data.bots import without_bots
 from maylike.data.dataset import Dataset
@@ -128,11 +128,13 @@ def _too_small(events: Events) -> InputError:
     )
 
 
-def _answers(recommender: Recommender, queries: Queries, k: int) -> dict[str, Ragged]:
+def _answers(
+    recommender: Recommender, queries: Queries, k: int, policy: Policy
+) -> dict[str, Ragged]:
     """Each method's scored items, under the same rules of eligibility."""
-    candidates = recommender.gather(queries, k)
-    answers = {MODEL: candidates.lists.with_values(recommender.score(candidates))}
-    eligibility = recommender.eligibility(queries)
+    draft = recommender.draft(queries, k, policy, None)
+    answers = {MODEL: draft.candidates.lists.with_values(draft.scores)}
+    eligibility = recommender.eligibility(queries, policy)
     for expert in recommender.panel.experts:
         lists = queries.once(expert.propose).lists
         answers[expert.name] = lists.where(eligibility.passes(lists))
@@ -145,9 +147,11 @@ def _answers(recommender: Recommender, queries: Queries, k: int) -> dict[str, Ra
 def _measure(
     recommender: Recommender, replay: Replay, users: Array, k: int, config: Config, report: Report
 ) -> tuple[dict[str, dict[str, Estimate]], Estimate]:
+    policy = Policy(rivals=config.policy.rivals, booked_days=config.policy.booked_days)
+
     def judge(span: slice) -> dict[str, tuple[Doubles, Doubles, Ragged]]:
         part, verdicts = replay[span], {}
-        for method, scored in _answers(recommender, part.queries(), k).items():
+        for method, scored in _answers(recommender, part.queries(), k, policy).items():
             cards = scored.with_values(scored.values[:, 0]).top(k)
             verdicts[method] = (*target_ranks(scored, part.targets), cards)
         return verdicts

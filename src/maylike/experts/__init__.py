@@ -4,6 +4,8 @@ from maylike.errors import NothingToLearn
 from maylike.experts.attributes import SharedAttributes
 from maylike.experts.covisits import Covisits, SecondHop
 from maylike.experts.expert import Expert, Follower, Lessons, Proposals
+from maylike.experts.journeys import Journeys
+from maylike.experts.places import PlacePopularity
 from maylike.experts.popularity import Popularity
 from maylike.experts.revisits import Revisits
 from maylike.experts.sessions import SessionNeighbours
@@ -18,6 +20,8 @@ BUILT_IN: tuple[type[Expert], ...] = (
     SessionNeighbours,
     VectorNeighbours,
     SharedAttributes,
+    Journeys,
+    PlacePopularity,
     Popularity,
 )
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Self, TypeVar, cast
 
 from maylike.config import Config
@@ -29,6 +30,13 @@ class Lessons:
     guides: Mapping[type, "Expert"] = field(default_factory=dict)
     recent: Histories | None = None
     _fitted: dict[type, "Expert"] = field(default_factory=dict)
+
+    @cached_property
+    def with_groups(self) -> Histories:
+        """The interests, with each one on a member also counted for its group."""
+        interests = self.log.interests
+        groups = self.catalogue.groups_in(interests)
+        return interests.followed_by(groups) if (groups >= 0).any() else interests
 
     def guide(self, kind: type[Kind]) -> Kind | None:
         return cast(Kind | None, self.guides.get(kind))
@@ -82,6 +90,10 @@ class Expert(ABC):
         Keep signals free of the log's size: the ranker learns them on a part of it.
         """
         return proposed
+
+    def doubts(self, queries: Queries, lists: Ragged) -> Floats | None:
+        """A factor up to 1 on the chance of each entry, whoever proposed it; None for no doubts."""
+        return None
 
     def adapted(self, catalogue: Catalogue, config: Config) -> Self:
         """The expert for a later snapshot of the catalogue, with no new events."""

@@ -35,12 +35,14 @@ class PairCounter:
     """Each event is an anchor, which succeeds once for each demand in its window.
 
     A user with k usable anchors on a demand gives each the weight 1/k, so sums count users,
-    and the sums of logs with different users add up.
+    and the sums of logs with different users add up. `outcomes` is what each event stands for
+    inside a window, where that differs from what it stands for as an anchor.
     """
 
     log: Histories
     windows: Windows
     demand_count: int
+    outcomes: Int32s | None = None
 
     @cached_property
     def anchors(self) -> Doubles:
@@ -53,7 +55,8 @@ class PairCounter:
         offsets, events = self._occurrences
         spans = self.windows.starts, self.windows.ends, self._weights
         bounds = offsets[sources.start : sources.stop + 1]
-        return Ragged(*_count(bounds, events, self.log.demands, *spans, self._room[sources]))
+        outcomes = self.log.demands if self.outcomes is None else self.outcomes
+        return Ragged(*_count(bounds, events, outcomes, *spans, self._room[sources]))
 
     def links(self, finish: Callable[[Array, Ragged], Ragged], threads: int) -> Ragged:
         """Count a few sources at a time; `finish` gets each pair's source and prunes the pairs."""
@@ -88,7 +91,9 @@ class PairCounter:
         """The most demands that each source can reach."""
         widths = self.windows.ends.max(axis=1) - self.windows.starts.min(axis=1)
         reach = np.bincount(self.log.demands, widths, self.demand_count)
-        return np.minimum(reach, self.demand_count).astype(np.int64)
+        return np.minimum(
+            reach, self.demand_count if self.outcomes is None else self.outcomes.max() + 1
+        ).astype(np.int64)
 
 
 def bounds_of(opens: Bools) -> tuple[Int64s, Int64s]:

@@ -1,11 +1,13 @@
 """What everyone looks at, lately and in the long run."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from maylike.data.catalogue import Catalogue
+from maylike.data.demands import DemandType
 from maylike.data.queries import Queries
 from maylike.experts.expert import Expert, Lessons, Proposals
 from maylike.kernels.arrays import Floats
@@ -35,7 +37,7 @@ class Popularity(Expert):
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        log, count = lessons.log.interests, len(lessons.catalogue)
+        log, count = lessons.with_groups, len(lessons.catalogue)
         # Each user counts once for a demand, however often they come back.
         first = ~log.is_revisit
         steps_left = log.offsets[1:][log.owners] - np.arange(len(first))
@@ -49,8 +51,9 @@ class Popularity(Expert):
             levels.append(recent / mean * count / max(users.sum(), 1))
             trends.append((recent / mean + SMOOTHING) / (users + SMOOTHING))
         table = np.column_stack([levels[1], levels[0], levels[2], *trends]).astype(np.float32)
-        shares = np.where(lessons.catalogue.is_item & (users > 0), table[:, 0] / count, np.nan)
-        return cls(table, Ragged.of(np.array([count]), np.arange(count), shares).top(PROPOSED))
+        shares = np.where(users > 0, table[:, 0] / count, np.nan)
+        everything = Ragged.of(np.array([count]), np.arange(count), shares)
+        return cls(table, favourites_of(everything, lessons.catalogue, PROPOSED))
 
     @property
     def signals(self) -> tuple[str, ...]:
@@ -67,3 +70,9 @@ class Popularity(Expert):
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         return "Popular right now"
+
+
+def favourites_of(lists: Ragged, catalogue: Catalogue, count: int) -> Ragged:
+    """Each list's best `count` items, and a fifth as many of its queries and of its groups."""
+    items, *wider = (lists.where(catalogue.types[lists.keys] == each) for each in DemandType)
+    return reduce(Ragged.joined, (each.top(count // 5) for each in wider), items.top(count))

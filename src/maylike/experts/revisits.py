@@ -11,12 +11,10 @@ from maylike.experts.expert import Expert, Lessons, Proposals
 from maylike.experts.transitions import smoothed
 from maylike.kernels.arrays import Floats
 from maylike.kernels.ragged import Ragged
-from maylike.reading.actions import KNOWN_ACTIONS
+from maylike.reading.actions import KNOWN_ACTIONS, PAST_TENSE
 
 # How many events' worth of evidence the whole log's rate counts for.
 SMOOTHING = 20
-
-_PAST_TENSE = {"favorite": "saved", "chat": "asked about", "review": "reviewed", "book": "booked"}
 
 
 @dataclass(frozen=True)
@@ -58,4 +56,4 @@ class Revisits(Expert):
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         action = KNOWN_ACTIONS[cause] if cause < len(KNOWN_ACTIONS) else "view"
-        return f"You {_PAST_TENSE.get(action, 'viewed')} this earlier"
+        return f"You {PAST_TENSE.get(action, 'viewed')} this earlier"

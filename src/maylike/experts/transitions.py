@@ -72,7 +72,7 @@ class Transitions(Follower):
         return Proposals(reached.lists, queries.seeds.keys[reached.seed])
 
 
-def smoothed(successes: Array, trials: Array, prior: Array, strength: float) -> Array:
+def smoothed(successes: Array, trials: Array, prior: Array | float, strength: float) -> Array:
     return (successes + strength * prior) / (trials + strength)
 
 
@@ -81,8 +81,7 @@ def windows_after(log: Histories) -> Windows:
     following = np.arange(1, len(log.demands) + 1)
     history_ends = log.offsets[1:][log.owners]
     if log.has_times and len(following):
-        # A quarter of a short log, so that most anchors keep their whole window.
-        days, complete = within_time(log, min(7 * DAY, int(np.ptp(log.times)) // 4))
+        days, complete = within_time(log, horizon_of(log, 7 * DAY))
         reach = np.column_stack([following + 1, bounds_of(log.opens_session)[1], days])
     else:
         reach = following[:, None] + STEPS
@@ -93,6 +92,11 @@ def windows_after(log: Histories) -> Windows:
     if log.has_times and len(following):
         usable[:, -1] = complete
     return Windows(starts, ends, usable)
+
+
+def horizon_of(log: Histories, wanted: int) -> int:
+    """A quarter of a short log, so that most anchors keep their whole window."""
+    return min(wanted, int(np.ptp(log.times)) // 4)
 
 
 def within_time(log: Histories, horizon: int) -> tuple[Int64s, Array]:

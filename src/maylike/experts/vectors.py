@@ -85,9 +85,14 @@ class VectorNeighbours(Embedded):
 
     def adapted(self, catalogue: Catalogue, config: Config) -> Self:
         embedding = self.embedding.adapted(catalogue, config)
-        added = np.arange(self.neighbours.size, len(catalogue), dtype=np.int32)
-        neighbours = Ragged.stack([self.neighbours, _neighbours(embedding, added, config.threads)])
-        return replace(self, embedding=embedding, neighbours=neighbours)
+        lists, known = np.arange(len(catalogue)), self.neighbours.size
+        has_moved = (embedding.units[:known] != self.embedding.units).any(axis=1)
+        changed = np.append(has_moved.nonzero()[0], lists[known:]).astype(np.int32)
+        lists[changed] = known + np.arange(len(changed))
+        neighbours = Ragged.stack(
+            [self.neighbours, _neighbours(embedding, changed, config.threads)]
+        )
+        return replace(self, embedding=embedding, neighbours=neighbours.take(lists))
 
     @property
     def signals(self) -> tuple[str, ...]:

@@ -26,6 +26,21 @@ class Pool(NamedTuple):
         """For each part (row) and kept entry (column), the part's entry with that key, or -1."""
         return _origins(self.offered, self.part_sizes, kept, len(self.sources))[:, :-1]
 
+    def including(
+        self, offsets: Int64s, kept: Int64s, last: Ragged
+    ) -> tuple[Int64s, Int64s, Int64s]:
+        """A cut that also holds the entries of the last part, and each one's row in it.
+
+        They take the places of its last entries, up to a quarter of them, and go on from there.
+        """
+        return _including(
+            offsets,
+            kept,
+            last.offsets,
+            self.offered[len(self.offered) - len(last.keys) :],
+            len(self.sources),
+        )
+
 
 def pooled(parts: Sequence[Ragged], trust: Floats) -> Pool:
     """An entry's chance is `scale × value ** power`, from its part's row of `trust`."""
@@ -73,6 +88,29 @@ def _merge(
             base += part_offsets[part, count]
         offsets[index + 1] = end
     return offsets, keys[:end], sums[:end], sources[:end], places
+
+
+@kernel
+def _including(
+    offsets: Int64s, kept: Int64s, bounds: Int64s, wanted: Int32s, pool_size: int
+) -> tuple[Int64s, Int64s, Int64s]:
+    new_offsets, entries = np.empty_like(offsets), np.empty(len(kept) + len(wanted), np.int64)
+    rows, row_of = np.empty(len(wanted), np.int64), np.full(pool_size, -1, np.int32)
+    new_offsets[0] = end = 0
+    for index in range(len(offsets) - 1):
+        size, extra = offsets[index + 1] - offsets[index], bounds[index + 1] - bounds[index]
+        room = size - min(extra, size // 4)
+        for entry in kept[offsets[index] : offsets[index] + room]:
+            entries[end], row_of[entry], end = entry, end, end + 1
+        for place in range(bounds[index], bounds[index + 1]):
+            if row_of[wanted[place]] < 0:
+                entries[end], row_of[wanted[place]], end = wanted[place], end, end + 1
+            rows[place] = row_of[wanted[place]]
+        for entry in kept[offsets[index] + room : offsets[index + 1]]:
+            if row_of[entry] < 0 and end - new_offsets[index] < size:
+                entries[end], end = entry, end + 1
+        new_offsets[index + 1] = end
+    return new_offsets, entries[:end], rows
 
 
 @kernel

@@ -101,13 +101,18 @@ class Ragged(NamedTuple):
         return self.pick(*self.best(self.values[:, 0], count))
 
     def find(self, wanted: "Ragged") -> Int64s:
-        """For each entry of `wanted`, the entry of the same list with its key, or -1.
-
-        Keys must be distinct within each list of `wanted`.
-        """
+        """For each entry of `wanted`, the last entry of the same list with its key, or -1."""
         if wanted.size != self.size:
             raise ValueError(f"{wanted.size} lists cannot be looked up in {self.size}")
-        return _find(self, wanted)
+        return _entries_of(self, wanted)
+
+    def holds(self, wanted: "Ragged") -> Bools:
+        """Whether the same list has each key of `wanted`."""
+        return self.find(wanted) >= 0
+
+    def sums_at(self, wanted: "Ragged") -> Floats:
+        """For each entry of `wanted`, the sum of the same list's values at its key, or NaN."""
+        return rows_of(_summed(self), self.find(wanted))
 
     def totals(self) -> Floats:
         """Each list's sum of values."""
@@ -163,6 +168,45 @@ def repeated(offsets: Int64s, keys: Int32s) -> Bools:
     return again
 
 
+@step
+def position(lists: Ragged, index: int, key: int) -> int:
+    """The entry of a sorted list that has a key, or -1. It has no branch to mispredict."""
+    place, size = lists.offsets[index], lists.offsets[index + 1] - lists.offsets[index]
+    while size > 1:
+        half = size >> 1
+        place += half * (lists.keys[np.uint64(place + half)] <= key)
+        size -= half
+    return place if size and lists.keys[np.uint64(place)] == key else -1
+
+
+@kernel
+def _entries_of(lists: Ragged, wanted: Ragged) -> Int64s:
+    # Most look-ups miss, and a sparse table answers a miss at its first slot.
+    table, found = new_table(4 * longest(lists.offsets)), np.empty(len(wanted.keys), np.int64)
+    for index in range(len(wanted.offsets) - 1):
+        start = lists.offsets[index]
+        for entry in range(start, lists.offsets[index + 1]):
+            table[locate(table, lists.keys, start, lists.keys[entry])] = entry
+        for entry in range(wanted.offsets[index], wanted.offsets[index + 1]):
+            match = table[locate(table, lists.keys, start, wanted.keys[entry])]
+            found[entry] = match if match >= start else -1
+    return found
+
+
+@kernel
+def _summed(lists: Ragged) -> Floats:
+    """Each entry's values, plus those of the earlier entries with its key."""
+    table, sums = new_table(longest(lists.offsets)), lists.values.copy()
+    for index in range(len(lists.offsets) - 1):
+        start = lists.offsets[index]
+        for entry in range(start, lists.offsets[index + 1]):
+            slot = locate(table, lists.keys, start, lists.keys[entry])
+            for column in range(sums.shape[1] if table[slot] >= start else 0):
+                sums[entry, column] += sums[table[slot], column]
+            table[slot] = entry
+    return sums
+
+
 @kernel
 def _counting_sort(keys: Int32s, cursors: Int64s) -> Int64s:
     positions = np.empty(len(keys), np.int64)
@@ -215,23 +259,6 @@ def _rows_of(table: Floats, rows: Int64s) -> Floats:
         present = 0 <= rows[place] < len(table)
         for column in range(table.shape[1]):
             found[place, column] = table[rows[place], column] if present else np.nan
-    return found
-
-
-@kernel
-def _find(lists: Ragged, wanted: Ragged) -> Int64s:
-    found = np.empty(len(wanted.keys), np.int64)
-    # Most look-ups miss, and a sparse table answers a miss at its first slot.
-    table = new_table(4 * longest(wanted.offsets))
-    for index in range(len(wanted.offsets) - 1):
-        start = wanted.offsets[index]
-        for entry in range(start, wanted.offsets[index + 1]):
-            table[locate(table, wanted.keys, start, wanted.keys[entry])] = entry
-            found[entry] = -1
-        for entry in range(lists.offsets[index], lists.offsets[index + 1]):
-            match = table[locate(table, wanted.keys, start, lists.keys[entry])]
-            if match >= start:
-                found[match] = entry
     return found
 
 

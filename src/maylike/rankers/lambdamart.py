@@ -1,5 +1,6 @@
 """LambdaMART: LightGBM grows the trees, and `Forest` scores them."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,6 +99,8 @@ class LambdaMART(Learner):
 
 def _import_lightgbm() -> Any:
     """Late, since it takes a second to import and serving does not need it."""
+    # Threads that spin while they wait make training ten times slower on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
     try:
         import lightgbm
     except OSError as error:

@@ -24,6 +24,14 @@ DEFAULT_WEIGHTS: dict[str, float] = {
 }
 KNOWN_ACTIONS = tuple(DEFAULT_WEIGHTS)
 
+PAST_TENSE = {
+    "search": "searched for",
+    "favorite": "saved",
+    "chat": "asked about",
+    "review": "reviewed",
+    "book": "booked",
+}
+
 _SYNONYMS = {
     "view": "viewed views pv page_view view_item item_view product_view product_viewed detail "
     "detail_view browse watch",

@@ -46,8 +46,12 @@ def read_events(
     settings: DataSettings = DataSettings(),
     *,
     allow_empty: bool = False,
+    cards: pl.Series | None = None,
 ) -> Events:
-    """Read and check a log. `allow_empty` accepts a header with no rows."""
+    """Read and check a log. `allow_empty` accepts a header with no rows.
+
+    `cards` are the ids of requests that were logged elsewhere.
+    """
     if isinstance(source, Events):
         return source
     table = read_table(source, EVENTS, settings)
@@ -57,10 +61,14 @@ def read_events(
         for column, header in settings.columns.items():
             if header and column in EVENTS.columns and column not in table:
                 table.require(column)
-    return check_events(table, table.ids("user", required=True), allow_empty=allow_empty)
+    return check_events(
+        table, table.ids("user", required=True), allow_empty=allow_empty, cards=cards
+    )
 
 
-def check_events(table: Table, users: pl.Series, *, allow_empty: bool) -> Events:
+def check_events(
+    table: Table, users: pl.Series, *, allow_empty: bool, cards: pl.Series | None = None
+) -> Events:
     actions = _read_actions(table)
     columns = {"user": users, "item": _read_items(table, actions), "action": actions}
     columns |= _read_when(table) | _read_details(table)
@@ -74,7 +82,7 @@ def check_events(table: Table, users: pl.Series, *, allow_empty: bool) -> Events
     if "id" in columns:
         events = _without_resent(events, table.notes)
     if "request" in columns:
-        events = _without_unknown_requests(events, table.notes)
+        events = _without_unknown_requests(events, cards, table.notes)
     return Events(events, tuple(table.notes))
 
 
@@ -166,9 +174,12 @@ def _without_resent(events: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     return kept
 
 
-def _without_unknown_requests(events: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def _without_unknown_requests(
+    events: pl.DataFrame, cards: pl.Series | None, notes: list[str]
+) -> pl.DataFrame:
     requests = events["request"]
     known = requests.filter(events["action"] == "impression")
+    known = known if cards is None else pl.concat([known, cards])
     unknown = ~requests.is_in(known.implode())
     if not unknown.any():
         return events

@@ -105,6 +105,7 @@ _WHO_AND_WHEN = {
     "session": "session_id > user_session visit_id",
 }
 _TRIP = {"kind": _KIND, "market": _MARKET, "origin": ""}
+_DATES = {"starts": "check_in start_date", "ends": "check_out end_date"}
 CONTEXT = {
     "city": "user_city",
     "home": "home_city",
@@ -125,8 +126,7 @@ EVENTS = Layout(
         "shown": "impressions impression",
         "request": "request_id",
         **_TRIP,
-        "starts": "check_in start_date",
-        "ends": "check_out end_date",
+        **_DATES,
         "price": "",
         **CONTEXT,
     },
@@ -135,7 +135,7 @@ EVENTS = Layout(
 HISTORY = replace(EVENTS, noun="history", required=())
 REQUESTS = Layout(
     "requests",
-    {**_WHO_AND_WHEN, "candidates": "candidate_ids", **_TRIP, **CONTEXT},
+    {**_WHO_AND_WHEN, "candidates": "candidate_ids", **_TRIP, **_DATES, **CONTEXT},
     required=("user",),
 )
 ITEMS = Layout(
@@ -149,6 +149,7 @@ ITEMS = Layout(
         "lon": "longitude lng > long",
         "price": "",
         "available": "is_available in_stock",
+        "available_dates": "",
     },
     required=("item",),
     setting="item_columns",

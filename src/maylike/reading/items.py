@@ -13,7 +13,7 @@ from maylike.reading.sheets import counted
 from maylike.reading.sources import read_table
 from maylike.reading.tables import Table
 
-_FLAGS = {
+FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "available", "in stock"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "unavailable", "sold out"], False),
 }
@@ -48,15 +48,43 @@ def read_items(
         columns["price"] = read_prices(table)
     if "available" in table:
         columns["available"] = _read_available(table)
+    if "available_dates" in table:
+        columns["available_dates"] = _read_date_ranges(table)
     columns |= {name: _read_attribute(table, name) for name in table.others(ITEMS.columns)}
     return Items(_one_row_each(table, pl.DataFrame(columns)), tuple(table.notes))
 
 
 def _read_available(table: Table) -> pl.Series:
     given = table.text("available").str.to_lowercase()
-    flags = given.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    flags = given.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
     table.reject(flags.is_null() & given.is_not_null(), "available", advice="Write true or false.")
-    return flags.fill_null(True)
+    return flags
+
+
+def _read_date_ranges(table: Table) -> pl.Series:
+    ranges = table.id_lists("available_dates")
+    first, last = date_bounds(pl.element())
+    is_written = pl.element().str.contains(r"^(\d{4}-\d\d-\d\d)?\s*/\s*(\d{4}-\d\d-\d\d)?$")
+    dates = first.is_not_null().cast(int) + last.is_not_null().cast(int)
+    is_sound = (
+        is_written
+        & (dates == pl.element().str.count_matches(r"\d{4}"))
+        & (first <= last).fill_null(True)
+    )
+    advice = "Write ranges as 2027-01-05/2027-03-01, joined by |. Either end may be left open."
+    table.reject(
+        ~ranges.list.eval(is_sound).list.all().fill_null(True), "available_dates", advice=advice
+    )
+    return ranges
+
+
+def date_bounds(ranges: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """The first and last day of each range, or null for an open end."""
+    first, last = (
+        ranges.str.extract(side).str.to_date("%Y-%m-%d", strict=False)
+        for side in (r"^([\d-]+)", r"([\d-]+)$")
+    )
+    return first, last
 
 
 def _read_attribute(table: Table, name: str) -> pl.Series:

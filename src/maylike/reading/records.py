@@ -19,11 +19,12 @@ from maylike.reading.actions import canonical_action, needs_item
 from maylike.reading.cells import LIST_TYPES, as_id, as_text, cell_list, cell_text
 from maylike.reading.events import LONGEST_DWELL, check_events
 from maylike.reading.frames import is_frame
-from maylike.reading.headers import HISTORY, Layout
+from maylike.reading.headers import CONTEXT, HISTORY, Layout
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import quoted
 from maylike.reading.sources import read_table
 from maylike.reading.times import quick_time, read_times
+from maylike.reading.zones import stated_zone, with_zones
 
 __all__ = ["Record", "as_id", "as_text", "as_time", "read_history"]
 
@@ -43,6 +44,12 @@ class Record(NamedTuple):
     kind: str | None = None
     market: str | None = None
     shown: tuple[str, ...] = ()
+    starts: int | None = None
+    ends: int | None = None
+    city: str | None = None
+    home: str | None = None
+    device: str | None = None
+    timezone: str | None = None
 
 
 class _UnusualError(Exception):
@@ -112,6 +119,7 @@ def _read_as_table(source: Any, settings: DataSettings) -> list[Record]:
             f"{quoted(named[0])} and {quoted(named[1])}.\nFilter it, or ask for a batch."
         )
     events = check_events(table, users, allow_empty=True).table
+    events = with_zones(events)
     rows = events.select(name for name in Record._fields if name in events.columns).to_dicts()
     return [Record(**row)._replace(shown=tuple(row.get("shown") or ())) for row in rows]
 
@@ -136,6 +144,8 @@ def _read_ordinary(events: Sequence[dict[str, Any]], settings: DataSettings) -> 
         elif read := _READERS.get(column):
             columns[column] = list(map(read, values))
 
+    if "time" in columns and "timezone" not in columns:
+        columns["timezone"] = [stated_zone(event.get(keys["time"])) for event in events]
     if "user" in columns and len({*columns["user"]} - {None}) > 1:
         raise _UnusualError
     items = columns.setdefault("item", [None] * len(events))
@@ -192,11 +202,10 @@ def _shown(value: Any) -> tuple[str, ...]:
     return tuple(cell_list(value))
 
 
-# A record holds no trip dates or request, but a bad one is refused here as it is in a log.
 _TIMES = ("time", "starts", "ends")
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["user", "item", "session", "id", "request"], _id),
-    **dict.fromkeys(["query", "kind", "market"], as_text),
+    **dict.fromkeys(["query", "kind", "market", *CONTEXT], as_text),
     "dwell": _dwell,
     "shown": _shown,
 }

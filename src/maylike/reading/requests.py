@@ -9,6 +9,7 @@ from maylike.reading.headers import REQUESTS
 from maylike.reading.settings import DataSettings
 from maylike.reading.sources import read_table
 from maylike.reading.times import read_times
+from maylike.reading.zones import with_zones
 
 _NOT_CONTEXT = ("user", "time", "candidates")
 
@@ -36,9 +37,13 @@ def read_requests(
     table.require("user")
     columns = {"user": table.ids("user", required=True)}
     if "time" in table:
-        columns["time"] = read_times(table, "time").instants
+        columns["time"], offsets = read_times(table, "time")
+        if offsets is not None and "timezone" not in table:
+            columns["timezone"] = with_zones(offsets.to_frame("utc_offset"))["timezone"]
     if "candidates" in table:
         columns["candidates"] = table.id_lists("candidates")
     columns |= {name: table.text(name) for name in table.others(_NOT_CONTEXT)}
+    for name in {"starts", "ends"} & {*columns}:
+        columns[name] = read_times(table, name).instants.cast(pl.String)
     requests = table.without_bad_rows(pl.DataFrame(columns), allow_empty=table.frame.is_empty())
     return Requests(requests, tuple(table.notes))

@@ -1,7 +1,7 @@
 """Times as microseconds since 1970 in UTC, from epoch numbers, ISO 8601 and typed columns."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -40,6 +40,8 @@ class Times(NamedTuple):
 
 def quick_time(value: Any, settings: DataSettings) -> int | None:
     """An ordinary time, without Polars. None leaves the verdict to `read_times`."""
+    if type(value) is date:
+        value = value.isoformat()
     if type(value) is str:
         if value.isascii() and value.isdigit() and len(value) < 20:
             value = int(value)

@@ -6,26 +6,30 @@ from functools import partial
 
 import numpy as np
 
-from maylike.config import Config
+from maylike.config import Config, Policy
 from maylike.data.lists import Choices
 from maylike.errors import ConfigError, suggestion
 from maylike.experts import Expert, Lessons
 from maylike.kernels.arrays import Bools
 from maylike.progress import Progress, Report, silent
-from maylike.rankers import Examples, LambdaMART, Ranker
+from maylike.rankers import Ranker
 from maylike.recommender import Recommender
 from maylike.reranking import Reranker, exposure_of
-from maylike.training.examples import Builder, examples_from, list_examples, open_examples
+from maylike.training.examples import (
+    Builder,
+    examples_from,
+    list_examples,
+    open_examples,
+    wide_examples,
+)
+from maylike.training.learners import LEAST_EXAMPLES, Trials, fit_ranker
 from maylike.training.rehearsals import rehearsals, unranked
 from maylike.training.replay import Replay
 from maylike.training.trust import tried
 
 VALIDATION_SHARE = 0.08
-# With fewer answered requests than this, trees learn noise and the score without them does better.
-LEAST_EXAMPLES = 300
-# With fewer than this, validation is too noisy to stop by, and a small forest is grown instead.
-FEW_EXAMPLES = 8000
-SMALL_LEAVES, SMALL_RATE = 12, 0.04
+# Queries and groups are far fewer than items, and need fewer requests.
+WIDE_SHARE = 0.3
 # Below this share of events, revisits are accidents and seen items are not recommended.
 LEAST_REVISITS = 0.005
 
@@ -47,11 +51,11 @@ class _Pile:
     config: Config
     checking: Bools
     asked: int = 0
-    learning: list[Examples] = field(default_factory=list)
-    checks: list[Examples] = field(default_factory=list)
+    learning: list[Trials] = field(default_factory=list)
+    checks: list[Trials] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return sum(map(len, self.learning + self.checks))
+        return sum(len(each.examples) for each in self.learning + self.checks)
 
     @property
     def room(self) -> int:
@@ -63,15 +67,7 @@ class _Pile:
         self.checks += examples_from(replay[is_check], build, self.config, silent)
 
     def ranker(self, report: Report) -> Ranker | None:
-        if len(self) < LEAST_EXAMPLES:
-            return None
-        chosen, running = self.config.ranker, (self.config.seed, self.config.threads)
-        learner = LambdaMART(chosen.trees, chosen.leaves, chosen.learning_rate, 50, *running)
-        if len(self) < FEW_EXAMPLES or not sum(map(len, self.checks)):
-            leaves, rate = min(chosen.leaves, SMALL_LEAVES), min(chosen.learning_rate, SMALL_RATE)
-            small = replace(learner, leaves=leaves, learning_rate=rate)
-            return small.learn(Examples.joined(self.learning + self.checks), None, report)
-        return learner.learn(Examples.joined(self.learning), Examples.joined(self.checks), report)
+        return fit_ranker(self.learning, self.checks, self.config, report)
 
 
 def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> Fitted:
@@ -83,7 +79,9 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
 
     random = np.random.default_rng(config.seed)
     checking = random.random(len(lessons.log)) < VALIDATION_SHARE
-    requests, lists, trust = _Pile(config, checking), _Pile(config, checking), None
+    requests, wider, lists = (_Pile(config, checking) for _ in range(3))
+    # Filters, pins and the like belong to serving.
+    policy, trust = Policy(rivals=config.policy.rivals, booked_days=config.policy.booked_days), None
     for rehearsal in rehearsals(lessons, whole, random, partial(progress, "Replaying the past")):
         log, later, panel = rehearsal.log, rehearsal.later, rehearsal.recommender.panel
         targets = later & log.shows_interest & catalogue.is_item[log.demands]
@@ -92,7 +90,11 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
         if trust is None:
             continue
         trusting = replace(rehearsal.recommender, panel=replace(panel, trust=trust))
-        requests.add(replay, partial(open_examples, trusting), rehearsal.report)
+        requests.add(replay, partial(open_examples, trusting, policy), rehearsal.report)
+        if not catalogue.is_item.all():
+            room = max(int(WIDE_SHARE * config.ranker.requests) - wider.asked, 0)
+            replay = Replay.sample(log, later & log.shows_interest, room, random)
+            wider.add(replay, partial(wide_examples, trusting, policy), silent)
         if len(choices := Choices.of(log)):
             is_choice = np.bincount(choices.events, minlength=len(later)) > 0
             exposure = exposure_of(rehearsal.past, len(catalogue))
@@ -101,11 +103,13 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
 
     ranker = requests.ranker(partial(progress, "Growing trees"))
     for_lists = lists.ranker(partial(progress, "Growing trees for lists"))
+    wide = wider.ranker(partial(progress, "Growing trees for queries and groups"))
     rankers = {}
     for name, pile, fitted, noun in (
         ("ranker", requests, ranker, "replayed requests"),
         ("list ranker", lists, for_lists, 'clicks on "shown" lists'),
-    ):
+        ("wide ranker", wider, wide, "replayed requests for queries or groups"),
+    )[: 2 if catalogue.is_item.all() else 3]:
         if fitted is not None:
             rankers[name] = f"{fitted.describe()}, from {len(pile):,} {noun}"
         elif config.ranker.requests < LEAST_EXAMPLES:
@@ -113,7 +117,9 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
         else:
             left_out[name] = f"it needs {LEAST_EXAMPLES} {noun}, and the log gives {len(pile)}"
     if trust is not None and rankers:
-        whole = replace(whole, panel=replace(whole.panel, trust=trust), ranker=ranker)
+        whole = replace(
+            whole, panel=replace(whole.panel, trust=trust), ranker=ranker, wide_ranker=wide
+        )
     if for_lists is not None:
         whole = replace(
             whole, reranker=Reranker(exposure_of(lessons.log, len(catalogue)), for_lists)

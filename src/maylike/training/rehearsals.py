@@ -53,11 +53,18 @@ def unranked(
 
 
 def recommender_of(lessons: Lessons, experts: tuple[Expert, ...], repeats: bool) -> Recommender:
-    log, catalogue = lessons.log.interests, lessons.catalogue
+    log, catalogue = lessons.with_groups, lessons.catalogue
     popularity = np.bincount(log.demands, np.exp2(-10 * log.ages), len(catalogue))
     by_popularity = (-popularity).argsort(kind="stable").astype(np.int32)
     pool_size = lessons.config.ranker.candidates
-    return Recommender(catalogue, Panel.untried(experts), by_popularity, repeats, pool_size)
+    return Recommender(
+        catalogue,
+        Panel.untried(experts),
+        by_popularity,
+        repeats,
+        pool_size,
+        lessons.config.data.timezone,
+    )
 
 
 def rehearsals(

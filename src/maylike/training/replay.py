@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from maylike.data.demands import NO_DEMAND
 from maylike.data.histories import Histories
 from maylike.data.queries import Queries
 from maylike.kernels.arrays import Bools, Int32s, Int64s
@@ -79,6 +80,10 @@ def as_bare_ids(queries: Queries) -> Queries:
         times=np.zeros_like(past.times),
         opens_session=opens_session,
         given_dwell=np.full_like(past.given_dwell, np.nan),
+        groups=np.full_like(past.groups, NO_DEMAND),
+        starts_in=np.full_like(past.starts_in, np.nan),
+        ends_in=np.full_like(past.ends_in, np.nan),
+        context={},
         has_times=False,
     )
     return Queries(bare, np.zeros_like(queries.times), {})

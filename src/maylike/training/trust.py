@@ -19,13 +19,20 @@ def tried(panel: Panel, replay: Replay, threads: int) -> Floats:
     def trial(span: slice) -> list[tuple[Array, Bools, Bools]]:
         part = replay[span]
         queries = part.queries()
+        proposed = (lists for lists, _ in panel.propose(queries))
+        undoubted = (
+            each.where(
+                np.prod([np.ones(len(each.keys)), *panel.doubts(queries, each)], axis=0) == 1
+            )
+            for each in proposed
+        )
         return [
             (
                 lists.values[:, 0].copy(),
                 lists.keys == part.targets[lists.owners],
                 queries.seen.find(lists) < 0,
             )
-            for lists, _ in panel.propose(queries)
+            for lists in undoubted
         ]
 
     trust = []

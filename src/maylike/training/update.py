@@ -26,9 +26,11 @@ from maylike.training.train import ready_config
 
 # With no times, this share of the log stands for the recent days.
 RECENT_SHARE = 0.25
+# The window ends at this quantile of the times, so that a mistyped date cannot move it.
+_LATEST = 0.999
 _CHECKED_ITEMS, _CHECKED_NEIGHBOURS = 500, 10
 # The stored vectors have no meaning under other values of these.
-_FIXED = ("dim", "evidence", "add_outputs", "attributes")
+_FIXED = ("dim", "evidence", "add_outputs", "attributes", "exponent", "epochs")
 
 
 def update(
@@ -67,7 +69,14 @@ def update(
         old.reranker, exposure=exposure_of(log, len(fresh.catalogue))
     )
     panel = replace(fresh.panel, trust=old.panel.trust)
-    recommender = replace(fresh, panel=panel, ranker=old.ranker, reranker=reranker)
+    recommender = replace(
+        old,
+        catalogue=fresh.catalogue,
+        panel=panel,
+        by_popularity=fresh.by_popularity,
+        reranker=reranker,
+        repeats=old.repeats if chosen.repeats is None else chosen.repeats,
+    )
 
     new_items = int(fresh.catalogue.is_item.sum() - old.catalogue.is_item.sum())
     drift = Drift(int(is_new.sum()), new_items, *_movement(old.embedding, fresh.embedding))
@@ -84,7 +93,9 @@ def _check_fixed(old: Config, new: Config) -> None:
 
 def _is_recent(log: Histories, is_new: Bools, config: Config, *, remembers: bool) -> Bools:
     if log.has_times:
-        is_recent = log.times >= log.times.max() - int(config.update.days * DAY)
+        is_recent = log.times >= np.quantile(log.times, _LATEST, method="lower") - int(
+            config.update.days * DAY
+        )
         return is_recent | is_new if remembers else is_recent
     # A user's earlier events are the context of their new ones.
     is_active = np.bincount(log.owners, is_new, len(log)) > 0
@@ -98,6 +109,7 @@ def _movement(
         return 0, None, None
     before, after = old.units, new.units[: len(old.units)]
     tuned = (old.known & (before != after).any(axis=1)).nonzero()[0]
+    tuned = tuned[new.vectors.counts.take(tuned, mode="clip") > 0]
     if not len(tuned):
         return 0, None, None
     checked = tuned[:: -(-len(tuned) // _CHECKED_ITEMS)]

@@ -1,0 +1,121 @@
+"""Answers a table of requests as a table of results, with the record of each card if asked."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from maylike.config import Policy
+from maylike.data.asking import Batch
+from maylike.drafts import Draft
+from maylike.kernels.arrays import Array, Int64s
+from maylike.kernels.ragged import Ragged, group
+from maylike.kernels.threads import in_parallel, spans
+from maylike.progress import Report
+from maylike.recommender import BATCH, Recommender
+
+
+def schema_of(recommender: Recommender) -> str:
+    """Cards can be learned from by any model whose signals have the same names."""
+    return hashlib.sha256("\n".join(recommender.panel.columns).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Job:
+    recommender: Recommender
+    batch: Batch
+    k: int
+    policy: Policy
+    logged: bool
+    seed: int | None
+
+    def answered(self, threads: int, report: Report) -> pl.DataFrame:
+        batch, recommender = self.batch, self.recommender
+        kinds = (~batch.has_candidates).nonzero()[0], batch.has_candidates.nonzero()[0]
+        parts = [kind[span] for kind in kinds for span in spans(len(kind), BATCH)] or [kinds[0]]
+        streams = np.random.default_rng(self.seed).spawn(len(parts))
+        answers = in_parallel(
+            lambda task: self._answer(*task),
+            list(zip(parts, streams, strict=True)),
+            threads,
+            report,
+        )
+        table = pl.concat(list(answers)).sort("asked", maintain_order=True)
+
+        reasons, which = np.unique(table["reason"].to_numpy(), return_inverse=True)
+        texts = pl.Series([recommender.explain(each) for each in reasons.tolist()], dtype=pl.String)
+        results = table.select(
+            batch.requests["user"].gather(table["asked"]),
+            "rank",
+            item=batch.demands.ids.gather(table["demand"]),
+            score="score",
+            reason=texts.gather(which),
+        )
+        if self.logged or self.policy.types != ("item",):
+            types = pl.Series([*recommender.catalogue.type_names, "item"])
+            results = results.with_columns(
+                type=types.gather(table["demand"].clip(0, len(types) - 1))
+            )
+        if not self.logged:
+            return results
+        return results.with_columns(
+            request=f"{secrets.token_hex(8)}-" + table["asked"].cast(pl.String),
+            time=pl.Series(batch.times)
+            .replace(0, None)
+            .gather(table["asked"])
+            .cast(pl.Datetime("us", "UTC")),
+            schema=pl.lit(schema_of(recommender)),
+        ).hstack(table.drop("asked", "rank", "demand", "score", "reason"))
+
+    def _answer(self, part: Int64s, random: np.random.Generator) -> pl.DataFrame:
+        queries, recommender, record = self.batch.queries(part), self.recommender, {}
+        if self.batch.has_candidates[part].any():
+            cards = recommender.rerank(queries, self.batch.candidates.take(part), self.k)
+        else:
+            draft = recommender.draft(queries, self.k, self.policy, random, self.logged)
+            cards = recommender.cards(queries, draft)
+            record = self._record(draft, cards.lists) if self.logged else {}
+        lists = cards.lists
+        columns = {"asked": part[lists.owners], "rank": lists.ranks + 1, "demand": lists.keys}
+        return pl.DataFrame(
+            columns | {"score": lists.values[:, 0], "reason": cards.reasons} | record
+        )
+
+    def _record(self, draft: Draft, cards: Ragged) -> dict[str, pl.Series | Array]:
+        assert draft.chances is not None
+        names, experts = (
+            pl.Series([*self.recommender.source_names, None], dtype=pl.String),
+            len(self.recommender.panel.experts),
+        )
+        shown, opinions, lists = draft.entries, draft.opinions, draft.candidates.lists
+        offsets, by_row = group(opinions.rows.astype(np.int32), len(lists.keys))
+        backing = Ragged.of(np.diff(offsets), by_row).take(shown)
+        _, pair, sizes = np.unique(
+            lists.owners[opinions.rows] << 32 | opinions.rules,
+            return_inverse=True,
+            return_counts=True,
+        )
+        eligible = draft.chances.eligible.take(cards.owners)
+        eligible = eligible.where(cards.ranks[eligible.owners] == 0)
+        return {
+            "propensity": draft.chances.propensities[shown],
+            "inclusion": draft.chances.inclusions[shown],
+            "explorer": names.gather(draft.chances.explorers[shown]),
+            "explorable": _as_lists(names.gather(eligible.keys), eligible),
+            "rules": _as_lists(
+                names.gather(experts + opinions.rules[backing.keys]).str.strip_prefix("rule:"),
+                backing,
+            ),
+            "rule_chances": _as_lists(pl.Series(opinions.chances[backing.keys]), backing),
+            "rule_targets": _as_lists(pl.Series(sizes[pair[backing.keys]]), backing),
+            "history_score": draft.history_scores[shown],
+            "signals": lists.values[shown],
+        }
+
+
+def _as_lists(values: pl.Series, shape: Ragged) -> pl.Series:
+    grouped = pl.DataFrame({"owner": shape.owners, "value": values}).group_by("owner").all()
+    every = pl.DataFrame({"owner": np.arange(shape.size)})
+    return every.join(grouped, "owner", "left", maintain_order="left")["value"].fill_null([])

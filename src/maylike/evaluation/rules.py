@@ -1,0 +1,117 @@
+"""How rules do: on a log before they are launched, and on the card afterwards."""
+
+import numpy as np
+import polars as pl
+
+from maylike.data.bots import without_bots
+from maylike.data.encoding import with_items_of
+from maylike.errors import InputError
+from maylike.evaluation.offpolicy import snips
+from maylike.kernels.ragged import Ragged, ranges
+from maylike.kernels.threads import in_parallel, spans
+from maylike.model import Model
+from maylike.reading.events import read_events
+from maylike.reading.files import Source
+from maylike.recommender import BATCH
+from maylike.training.impressions import CardSource, attention, read_impressions
+from maylike.training.replay import Replay
+
+REQUESTS = 30_000
+# A target is a hit if it, or a member of it, is among this many of the user's next events.
+NEXT_EVENTS = 5
+ALL_RULES = "(all rules)"
+
+
+def try_rules(model: Model, events: Source) -> pl.DataFrame:
+    """Replay a log: how often each of a model's rules is set off, finds a target, and is right."""
+    recommender, table = model.recommender, without_bots(read_events(events, model.config.data))
+    catalogue, rules = recommender.catalogue, recommender.rulebook.rules
+    log, _ = model.encoder.encode(table, with_items_of(table.table, catalogue.demands))
+    replay = Replay.sample(
+        log, log.shows_interest, REQUESTS, np.random.default_rng(model.config.seed)
+    )
+    if not (len(replay) and rules):
+        raise InputError("There is nothing to try: it takes rules, and events that show interest.")
+    policy, groups = model.policy({"types": ["item", "query", "group"]}), catalogue.groups_in(log)
+
+    def trial(span: slice) -> tuple[np.ndarray, pl.DataFrame]:
+        part = replay[span]
+        firings = recommender.fire(recommender.eligibility(part.queries(), policy), 2**31)
+        assert firings is not None
+        offsets, coming = ranges(
+            part.events, np.minimum(part.events + NEXT_EVENTS, log.offsets[part.owners + 1])
+        )
+        wanted = [
+            Ragged.of(np.diff(offsets), each[coming]).where(log.shows_interest[coming])
+            for each in (log.demands, groups)
+        ]
+        columns = {
+            "request": span.start + firings.lists.owners,
+            "rule": firings.rules,
+            "target": firings.lists.keys,
+            "cause": firings.causes,
+        }
+        return firings.triggered.sum(axis=0), pl.DataFrame(
+            columns | {"hit": wanted[0].joined(wanted[1]).holds(firings.lists)}
+        )
+
+    triggered, fired = zip(
+        *in_parallel(trial, spans(len(replay), BATCH), model.config.threads), strict=True
+    )
+    cards = (
+        pl.concat(fired)
+        .group_by("rule", "request", maintain_order=True)
+        .agg(pl.col("hit").any(), pl.first("target", "cause"))
+    )
+    found = (
+        cards.group_by("rule")
+        .agg(pl.len(), pl.mean("hit"), pl.first("target", "cause"))
+        .rows_by_key("rule", unique=True)
+    )
+    rows = []
+    for number, (rule, count) in enumerate(zip(rules, np.sum(triggered, axis=0), strict=True)):
+        answered, hits, target, cause = found.get(number, (0, None, None, None))
+        sample = (
+            answered
+            and f"{catalogue.titles[target]}: {recommender.rulebook.explain(number, cause)}"
+        )
+        rows.append((rule.id, count / len(replay), answered, hits, sample or None))
+    schema = {
+        "rule": pl.String,
+        "trigger_rate": pl.Float64,
+        "requests_answered": pl.Int64,
+        "hit_rate": pl.Float64,
+        "sample": pl.String,
+    }
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def rule_report(model: Model, cards: CardSource, events: Source | None = None) -> pl.DataFrame:
+    """Each rule's impressions, its click rate as seen, and that rate freed of the ranker's choices.
+
+    The unbiased rate is what any one of its targets would get in a random slot, wherever the rule
+    fires. It is null for cards that were logged without exploration.
+    """
+    shown = read_impressions(model, cards, events)
+    has_explored = shown["explorer"].count() > 0
+    shown = shown.with_columns(reward=pl.col("clicked") / pl.Series(attention(shown))).drop(
+        "signals"
+    )
+    backed = shown.filter(pl.col("rules").list.len() > 0).explode("rules", "rule_targets")
+    rows = []
+    by_rule = backed.sort("rules").partition_by("rules", as_dict=True)
+    for (rule,), own in (by_rule | {(ALL_RULES,): backed} if by_rule else {}).items():
+        weights = 1 / (own["inclusion"] * own["rule_targets"])
+        unbiased = (
+            snips(weights, own["reward"], own["user"].rank("dense"))
+            if has_explored
+            else (None,) * 3
+        )
+        explored = (own["explorer"] == "rule:" + own["rules"]).sum()
+        rows.append((rule, len(own), explored, own["clicked"].mean(), *unbiased))
+    counts, rates = (
+        dict.fromkeys(("impressions", "explored"), pl.Int64),
+        dict.fromkeys(("click_rate", "unbiased_rate", "low", "high"), pl.Float64),
+    )
+    report = pl.DataFrame(rows, {"rule": pl.String} | counts | rates, orient="row")
+    return report.with_columns(pl.col("unbiased_rate", "low", "high").clip(0, 1))

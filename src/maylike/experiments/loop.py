@@ -1,0 +1,100 @@
+"""A closed loop: simulated visitors react to cards day after day, and the rankers learn."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from maylike.errors import NothingToLearn
+from maylike.model import Model
+from maylike.reading.events import Events, read_events
+from maylike.simulate import World
+from maylike.training.clicks import learn
+from maylike.training.train import train
+
+LAUNCH, LAST_DAY, RETRAIN_EVERY = 60, 120, 10
+SLOTS, TYPES = 5, ("item", "query", "group")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One marketplace. Its first 60 days are history, and the card runs on the next 60."""
+
+    world: World
+    seed: int
+
+    @cached_property
+    def events(self) -> Events:
+        return read_events(self.world.marketplace.events)
+
+    @cached_property
+    def history(self) -> pl.DataFrame:
+        launch = self.world.visits.filter(pl.col("day") >= LAUNCH)["time"].min()
+        return self.world.marketplace.events.filter(pl.col("time") < launch)
+
+    def visits(self, first: int, stop: int) -> pl.DataFrame:
+        return self.world.visits.filter(pl.col("day").is_between(first, stop, "left"))
+
+    def trained(self, kind: str) -> Model:
+        items = self.world.marketplace.items
+        return train(
+            self.history.drop("shown"),
+            items,
+            seed=self.seed,
+            ranker={"kind": kind, "requests": 12_000},
+        )
+
+    def hot_words(self) -> pl.DataFrame:
+        """Everybody gets the commonest searches from before the launch."""
+        counts = self.history["query"].drop_nulls().str.to_lowercase().alias("item").value_counts()
+        words = counts.sort("count", "item", descending=True).head(SLOTS).with_row_index("rank", 1)
+        cards = (
+            self.visits(LAUNCH, LAST_DAY).select("visit", "user", "day").join(words, how="cross")
+        )
+        return self._reacted(
+            cards.with_columns(type=pl.lit("query")), np.random.default_rng(self.seed)
+        )
+
+    def run(self, model: Model, explore: float) -> tuple[pl.DataFrame, Model]:
+        """Every card that was shown, and the model as it stood at the end."""
+        random, shown, current = np.random.default_rng(self.seed), list[pl.DataFrame](), model
+        for day in range(LAUNCH, LAST_DAY, RETRAIN_EVERY):
+            if shown:
+                with suppress(NothingToLearn):
+                    current = learn(model, shown)
+            shown.append(
+                self.serve(current, self.visits(day, day + RETRAIN_EVERY), explore, random)
+            )
+        return pl.concat(shown), current
+
+    def serve(
+        self, model: Model, visits: pl.DataFrame, explore: float, random: np.random.Generator
+    ) -> pl.DataFrame:
+        options: dict[str, Any] = {
+            "types": TYPES,
+            "explore": explore,
+            "seed": int(random.integers(2**32)),
+        }
+        cards = model.recommend_batch(
+            self.events, visits.drop("visit", "day"), SLOTS, logged=True, **options
+        )
+        asked = cards["request"].str.extract(r"-(\d+)$").cast(pl.Int64)
+        return self._reacted(cards.hstack(visits.select("visit", "day")[asked]), random)
+
+    def _reacted(self, cards: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
+        clicked, bounced = self.world.react(cards, random)
+        seen = cards.with_columns(clicked=clicked, true_chance=self.world.chances(cards))
+        return seen.join(bounced, "visit", maintain_order="left")
+
+
+def rates(cards: pl.DataFrame) -> tuple[float, float, float]:
+    """The click-through rate of cards and of their entries, and the bounce rate."""
+    visits = cards.group_by("visit").agg(pl.col("clicked").any(), pl.first("bounced"))
+    return (
+        *visits.select("clicked").mean().row(0),
+        *cards.select("clicked").mean().row(0),
+        *visits.select("bounced").mean().row(0),
+    )

@@ -1,0 +1,266 @@
+"""Popularity by place: what people like this one want, where they are now."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from maylike.config import Config
+from maylike.data.catalogue import Catalogue
+from maylike.data.histories import DAY, Histories
+from maylike.data.profile import inferred_homes, profiles_of
+from maylike.data.queries import Queries
+from maylike.errors import NothingToLearn
+from maylike.experts.expert import Expert, Lessons, Proposals
+from maylike.experts.popularity import favourites_of
+from maylike.experts.transitions import smoothed
+from maylike.kernels.arrays import Array, Floats, Int32s
+from maylike.kernels.jit import kernel
+from maylike.kernels.ragged import Ragged, position, rows_of
+from maylike.kernels.spread import spread
+
+LEVELS = ("everywhere", "city", "residency", "home", "device")
+# As shares of the log: the first is for proposing, and the second shows what is recent.
+HALF_LIVES = (0.4, 0.1)
+PROPOSED = 100
+# A marketplace is local if at most this share of its interest goes to other cities.
+LOCAL = 0.2
+# Each level's strength of back-off is whichever of these predicts its left-out visits best.
+STRENGTHS = np.geomspace(3, 100_000, 10)
+_JOINT = "\x1f"
+
+
+@dataclass(frozen=True)
+class PlacePopularity(Expert):
+    """A cell is a city, then its residents or visitors, then one home's, then one device's.
+
+    Cell 0 is everywhere. `counts` lists each cell's demands in order, with their decayed visits.
+    A cell's rate is (count + m × its parent's rate) / (total + m), with m its level's strength.
+    `elsewhere` is the share of interest that goes to markets other than the person's city.
+    """
+
+    name = "places"
+
+    catalogue: Catalogue
+    cells: pl.Series
+    counts: Ragged
+    strengths: Floats
+    favourites: Ragged
+    elsewhere: float
+
+    @classmethod
+    def fit(cls, lessons: Lessons) -> Self:
+        if "city" not in lessons.log.context:
+            raise NothingToLearn('no "city" column says where people are')
+        visits = _visits(lessons.with_groups, lessons.log)
+        weights = np.exp2(-visits["age"].to_numpy()[:, None] / HALF_LIVES)
+        demands, names, lists, strengths = visits["demand"].to_numpy(), [], [], []
+        inherited = np.zeros(len(visits))
+        for level, key in zip(LEVELS, _cell_keys(), strict=True):
+            keys = visits.select(key).to_series()
+            inside = keys.is_not_null().to_numpy()
+            cells = keys.drop_nulls().unique(maintain_order=True)
+            cell = keys.drop_nulls().cast(pl.Enum(cells)).to_physical().to_numpy().astype(np.int64)
+            pairs, pair = np.unique(cell << 32 | demands[inside], return_inverse=True)
+            sums = np.column_stack([np.bincount(pair, each) for each in weights[inside].T])
+            lists.append(Ragged.of(np.bincount(pairs >> 32), pairs.astype(np.int32), sums))
+            names.append(cells.alias("cell"))
+
+            own = weights[inside, 0]
+            others, rest = sums[pair, 0] - own, np.bincount(cell, own)[cell] - own
+            parent = 1 / len(lessons.catalogue) if level == LEVELS[0] else inherited[inside]
+            fits = [own @ np.log(smoothed(others.clip(0), rest, parent, m)) for m in STRENGTHS]
+            strengths.append(STRENGTHS[np.argmax(fits)])
+            inherited[inside] = smoothed(others.clip(0), rest, parent, strengths[-1])
+        counts = Ragged.stack(lists)
+        favourites = favourites_of(
+            counts.with_values(counts.values[:, 0]), lessons.catalogue, PROPOSED
+        )
+        return cls(
+            lessons.catalogue,
+            pl.concat(names),
+            counts,
+            np.array(strengths, np.float32),
+            favourites,
+            _elsewhere(visits, lessons.catalogue),
+        )
+
+    def adapted(self, catalogue: Catalogue, config: Config) -> Self:
+        return replace(self, catalogue=catalogue)
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        rates = [f"{level}{span}" for span in ("", "_lately") for level in LEVELS[1:]]
+        return ("confidence", *rates, "over_city", "in_city", "in_home", "resident", "moved")
+
+    def propose(self, queries: Queries) -> Proposals:
+        paths = queries.once(self._paths)
+        seeds = Ragged(*_cell_weights(paths, self._totals, self.strengths))
+        reached = spread(seeds, self.favourites)
+        return Proposals(reached.lists, seeds.keys[reached.seed])
+
+    def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
+        profiles, markets = queries.once(profiles_of), self.catalogue.markets
+        rates = self.rates(queries.once(self._paths), candidates)
+        city, home = (
+            np.array([markets.numbers.get(each, np.nan) for each in names])
+            for names in profiles[:2]
+        )
+        asking = np.column_stack(
+            [
+                city,
+                home,
+                np.array(profiles.residents, float),
+                _differ(rows_of(markets.codes, queries.latest)[:, 0], city),
+            ]
+        ).repeat(candidates.lengths, axis=0)
+        is_there = 1 - _differ(rows_of(markets.codes, candidates.keys), asking[:, :2])
+        return np.column_stack(
+            [proposed, rates, rates[:, 3] / rates[:, 0], is_there, asking[:, 2:]]
+        )
+
+    def doubts(self, queries: Queries, lists: Ragged) -> Floats | None:
+        """Where people act almost only on what is around them, the history is of little use away."""
+        if self.elsewhere > LOCAL:
+            return None
+        markets, cities = self.catalogue.markets, queries.once(profiles_of).cities
+        here = np.array([markets.numbers.get(city, np.nan) for city in cities]).repeat(
+            lists.lengths
+        )
+        is_away = _differ(rows_of(markets.codes, lists.keys)[:, 0], here) == 1
+        return np.where(is_away, np.float32(max(self.elsewhere, 0.01)), np.float32(1))
+
+    def rates(self, paths: Int32s, candidates: Ragged) -> Floats:
+        """Each level's rate from the city down, for each half-life."""
+        return _rates(paths, candidates, self.counts, self._totals, self.strengths)
+
+    def path(
+        self, city: str | None, resident: bool | None, home: str | None, device: str | None
+    ) -> list[int]:
+        """The cell at each level, or -1."""
+        role = "" if resident is None else "residents" if resident else "visitors"
+        if not city:
+            return [0, -1, -1, -1, -1]
+        keys = (
+            (city,),
+            (city, role),
+            (city, role, home or ""),
+            (city, role, home or "", device or ""),
+        )
+        return [0, *(self._numbers.get(_JOINT.join(key), -1) for key in keys)]
+
+    def cities(self) -> list[str]:
+        return self.cells.filter(~self.cells.str.contains(_JOINT)).to_list()
+
+    def explain(self, cause: int, catalogue: Catalogue) -> str:
+        city, *finer = self.cells[cause].split(_JOINT)
+        who = {"residents": "with locals in", "visitors": "with visitors to"}.get(
+            finer[0] if finer else "", "in"
+        )
+        return f"Popular {who} {catalogue.markets.names.get(city) or city.title()}"
+
+    def _paths(self, queries: Queries) -> Int32s:
+        profiles = queries.once(profiles_of)
+        rows = map(self.path, profiles.cities, profiles.residents, profiles.homes, profiles.devices)
+        return np.array(list(rows), np.int32).reshape(-1, len(LEVELS))
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.cells.to_list())}
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return self.counts.totals()
+
+
+def _elsewhere(visits: pl.DataFrame, catalogue: Catalogue) -> float:
+    cities = visits["city"].replace_strict(
+        catalogue.markets.numbers, default=None, return_dtype=pl.Float32
+    )
+    away = _differ(catalogue.markets.codes[visits["demand"].to_numpy(), 0], cities.to_numpy())
+    return float((np.nansum(away) + 10) / (np.isfinite(away).sum() + 10))
+
+
+def _differ(one: Array, other: Array) -> Array:
+    """1 or 0, or NaN where either is."""
+    return np.abs(np.sign(one - other))
+
+
+def _visits(log: Histories, whole: Histories) -> pl.DataFrame:
+    """Each user's interest in a demand, once for a cell and a day."""
+    columns = {
+        name: log.context[name].take(log.rows).column()
+        if name in log.context
+        else pl.lit(None, pl.String)
+        for name in ("city", "home", "device")
+    }
+    days = log.times // DAY if log.has_times else log.opens_session.cumsum()
+    guess = pl.Series(inferred_homes(whole), dtype=pl.String).gather(log.owners)
+    frame = pl.DataFrame({"user": log.owners, "demand": log.demands, "day": days, "age": log.ages})
+    frame = frame.with_columns(**columns).with_columns(pl.col(*columns).forward_fill().over("user"))
+    frame = frame.with_columns(pl.col("home").fill_null(guess)).with_columns(
+        pl.col(*columns).str.to_lowercase()
+    )
+    return frame.unique(["user", "demand", "day", *columns], maintain_order=True)
+
+
+def _cell_keys() -> list[pl.Expr]:
+    """Null where a visit lacks what the level is about."""
+    city, home, device = pl.col("city"), pl.col("home"), pl.col("device")
+    role = (
+        pl.when(city == home).then(pl.lit("residents")).when(city != home).then(pl.lit("visitors"))
+    )
+    keys = (
+        [city],
+        [city, role],
+        [city, role, home],
+        [city, role.fill_null(""), home.fill_null(""), device],
+    )
+    return [pl.repeat(_JOINT, pl.len()), *(pl.concat_str(key, separator=_JOINT) for key in keys)]
+
+
+@kernel
+def _cell_weights(paths: Int32s, totals: Floats, strengths: Floats) -> tuple[Array, Int32s, Floats]:
+    """What a visit in each cell below the first adds to the finest rate."""
+    offsets, cells = np.empty(len(paths) + 1, np.int64), np.empty(paths.size, np.int32)
+    weights = np.empty((paths.size, 1), np.float32)
+    offsets[0] = end = 0
+    for query in range(len(paths)):
+        passed_up = 1.0
+        for level in range(paths.shape[1] - 1, 0, -1):
+            if paths[query, level] >= 0:
+                cells[end] = paths[query, level]
+                weights[end, 0] = passed_up / (totals[cells[end], 0] + strengths[level])
+                passed_up, end = weights[end, 0] * strengths[level], end + 1
+        offsets[query + 1] = end
+    return offsets, cells[:end], weights[:end]
+
+
+@kernel
+def _rates(
+    paths: Int32s, candidates: Ragged, counts: Ragged, totals: Floats, strengths: Floats
+) -> Floats:
+    spans, levels = totals.shape[1], paths.shape[1]
+    rates, rate = (
+        np.empty((len(candidates.keys), spans * (levels - 1)), np.float32),
+        np.empty(spans),
+    )
+    for query in range(len(paths)):
+        for row in range(candidates.offsets[query], candidates.offsets[query + 1]):
+            rate[:] = 1 / counts.offsets[1]
+            for level in range(levels):
+                cell = paths[query, level]
+                entry = position(counts, cell, candidates.keys[row]) if cell >= 0 else -1
+                for span in range(spans):
+                    if cell >= 0:
+                        count = counts.values[entry, span] if entry >= 0 else 0
+                        rate[span] = (count + strengths[level] * rate[span]) / (
+                            totals[cell, span] + strengths[level]
+                        )
+                    if level:
+                        rates[row, span * (levels - 1) + level - 1] = (
+                            rate[span] if paths[query, 1] >= 0 else np.nan
+                        )
+    return rates

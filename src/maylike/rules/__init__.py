@@ -1,0 +1,1 @@
+"""Rules that operations staff write in TOML. Each is an expert of its own."""

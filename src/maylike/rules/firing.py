@@ -1,0 +1,230 @@
+"""Tries every rule on every request, with nothing but array look-ups."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel, step
+from maylike.kernels.ragged import Ragged
+
+# A request's triggers are sought among this many of its latest events.
+EVENTS_BACK = 500
+NO_KEY, BY_CITY, BY_HOME = -1, -2, -3
+
+# A compiled rule. Conditions are rows of `Tables.conditions`; actions are bit sets.
+ROW = np.dtype(
+    [
+        *((name, np.int32) for name in ("actions", "condition", "at_least", "absent_actions")),
+        *(
+            (name, np.int32)
+            for name in ("absent_condition", "absent_here", "key", "lists", "limit")
+        ),
+        *((name, np.float32) for name in ("days", "km", "price_sign", "confidence")),
+        ("trip", np.float32, 4),
+    ]
+)
+
+
+class Tables(NamedTuple):
+    """`keys[rule.key, subject]` is which of a rule's lists of `targets` an event leads to.
+
+    Those begin at `rule.lists`. A list is in order of appeal, or for a rule with a distance, of
+    its first coordinate. Its values are a point in space, a log price, and the rank by appeal.
+    """
+
+    rules: Array
+    conditions: Array
+    keys: Int32s
+    targets: Ragged
+    measures: Floats
+    markets: Int32s
+
+
+class Moments(NamedTuple):
+    """Events: their item or else group, a bit for the action, and days before the request.
+
+    `trips` holds the days from the request to each event's `starts` and `ends`.
+    """
+
+    offsets: Int64s
+    subjects: Int32s
+    actions: Int32s
+    ages: Floats
+    trips: Floats
+
+
+@step
+def _passes(conditions: Array, condition: int, demand: int) -> bool:
+    return (conditions[demand, condition >> 3] >> (condition & 7)) & 1 != 0
+
+
+@step
+def _is_within(days: float, low: float, high: float) -> bool:
+    return np.isnan(low) or low <= days <= high
+
+
+@step
+def _trigger(rule: Any, tables: Tables, past: Moments, first: int, stop: int) -> int:
+    """The latest event that sets the rule off, or -1."""
+    found, count = -1, 0
+    for event in range(stop - 1, first - 1, -1):
+        if past.ages[event] > rule.days or count == rule.at_least:
+            break
+        if (
+            past.actions[event] & rule.actions
+            and _passes(tables.conditions, rule.condition, past.subjects[event])
+            and _is_within(past.trips[event, 0], rule.trip[0], rule.trip[1])
+            and _is_within(past.trips[event, 1], rule.trip[2], rule.trip[3])
+        ):
+            found, count = max(found, event), count + 1
+    if count < rule.at_least:
+        return -1
+    for event in range(stop - 1 if rule.absent_actions else first - 1, first - 1, -1):
+        subject = past.subjects[event]
+        # What was done for an earlier trip does not count for this one.
+        is_over = (
+            past.trips[event, 1] < -past.ages[found]
+            or past.ages[event] > past.ages[found] + rule.days
+        )
+        if (
+            past.actions[event] & rule.absent_actions
+            and _passes(tables.conditions, rule.absent_condition, subject)
+            and not (
+                rule.absent_here and tables.markets[subject] != tables.markets[past.subjects[found]]
+            )
+            and not is_over
+        ):
+            return -1
+    return found
+
+
+@step
+def _choose(rule: Any, tables: Tables, row: int, subject: int, chosen: Int64s) -> int:
+    """Fill `chosen` with the entries of the rule's most appealing targets; return how many."""
+    targets, count = tables.targets, 0
+    first, stop = targets.offsets[row], targets.offsets[row + 1]
+    if rule.km > 0:
+        high = stop
+        while first < high:
+            middle = (first + high) >> 1
+            if targets.values[middle, 0] < tables.measures[subject, 0] - rule.km:
+                first = middle + 1
+            else:
+                high = middle
+    for entry in range(first, stop):
+        if rule.km > 0:
+            if not targets.values[entry, 0] <= tables.measures[subject, 0] + rule.km:
+                break
+            squares = np.float32(0)
+            for axis in range(3):
+                squares += (targets.values[entry, axis] - tables.measures[subject, axis]) ** 2
+            if squares > rule.km * rule.km:
+                continue
+        elif count == rule.limit:
+            break
+        is_priced = (
+            not rule.price_sign
+            or rule.price_sign * (targets.values[entry, 3] - tables.measures[subject, 3]) > 0
+        )
+        if is_priced and targets.keys[entry] != subject:
+            place = count
+            while place and targets.values[chosen[place - 1], 4] > targets.values[entry, 4]:
+                chosen[place] = chosen[place - 1]
+                place -= 1
+            chosen[place], count = entry, min(count + 1, rule.limit)
+    return count
+
+
+@kernel
+def fire(
+    tables: Tables, past: Moments, gates: Array, rows: Int32s, places: Int32s
+) -> tuple[Int64s, Int32s, Floats, Int32s, Int32s, Bools]:
+    """Offsets, targets, their chances, their rules, the triggering subjects, and what triggered.
+
+    A rule is tried if every one of the request's `rows` of `gates` allows it.
+    `places` holds the market of each request's city and home, or -1.
+    """
+    count, room = len(rows), 0
+    triggers = np.empty((count, len(tables.rules)), np.int32)
+    triggered = np.empty(triggers.shape, np.bool_)
+    for query in range(count):
+        is_open, stop = triggered[query], past.offsets[query + 1]
+        first = max(past.offsets[query], stop - EVENTS_BACK)
+        is_open[:] = True
+        for row in rows[query]:
+            for index in range(len(is_open)):
+                is_open[index] &= gates[row, index]
+        room += _try_all(tables, past, first, stop, is_open, triggers[query])
+
+    offsets, keys = np.empty(count + 1, np.int64), np.empty(room, np.int32)
+    rules, causes, chances = (
+        np.empty_like(keys),
+        np.empty_like(keys),
+        np.empty((room, 1), np.float32),
+    )
+    chosen = np.empty(32, np.int64)
+    offsets[0] = end = 0
+    for query in range(count):
+        for index in range(len(tables.rules)):
+            if not triggered[query, index]:
+                continue
+            rule, subject = tables.rules[index], triggers[query, index]
+            key = 0
+            if rule.key >= 0:
+                key = tables.keys[rule.key, subject]
+            elif rule.key != NO_KEY:
+                key = places[query, BY_CITY - rule.key]
+            for place in range(
+                _choose(rule, tables, rule.lists + key, subject, chosen) if key >= 0 else 0
+            ):
+                keys[end], chances[end, 0] = (
+                    tables.targets.keys[chosen[place]],
+                    rule.confidence / (1 + place),
+                )
+                rules[end], causes[end] = index, max(subject, 0)
+                end += 1
+        offsets[query + 1] = end
+    return offsets, keys[:end], chances[:end], rules[:end], causes[:end], triggered
+
+
+@step
+def _try_all(
+    tables: Tables, past: Moments, first: int, stop: int, is_open: Bools, subjects: Int32s
+) -> int:
+    """Close the rules that nothing sets off, and return the most targets that the rest can give."""
+    room = done = 0
+    for event in range(first, stop):
+        done |= past.actions[event]
+    for index in range(len(is_open)):
+        rule, subjects[index] = tables.rules[index], -1
+        if is_open[index] and rule.at_least:
+            event = _trigger(rule, tables, past, first, stop) if done & rule.actions else -1
+            is_open[index] = event >= 0
+            subjects[index] = past.subjects[event] if event >= 0 else -1
+        room += rule.limit * is_open[index]
+    return room
+
+
+@kernel
+def moments(
+    offsets: Int64s, demands: Int32s, groups: Int32s, actions: Int32s, counts: Bools,
+    times: Int64s, starts_in: Floats, ends_in: Floats, now: Int64s, types: Array,
+) -> tuple[Int32s, Int32s, Floats, Floats]:  # fmt: skip
+    """An event on nothing known, or that does not count, gets no action bit."""
+    subjects, bits = np.empty_like(demands), np.empty_like(demands)
+    ages, trips = np.empty(len(demands), np.float32), np.empty((len(demands), 2), np.float32)
+    for query in range(len(now)):
+        for event in range(offsets[query], offsets[query + 1]):
+            demand = demands[event]
+            is_known = 0 <= demand < len(types)
+            is_item = is_known and types[demand] == 0
+            subject = demand if is_item or (is_known and groups[event] < 0) else groups[event]
+            subjects[event] = max(subject, 0)
+            bits[event] = 1 << min(actions[event], 30) if subject >= 0 and counts[event] else 0
+            ages[event] = (now[query] - times[event]) / 86_400e6 if times[event] else 0
+            trips[event, 0], trips[event, 1] = (
+                starts_in[event] - ages[event],
+                ends_in[event] - ages[event],
+            )
+    return subjects, bits, ages, trips

@@ -1,0 +1,104 @@
+"""Logged cards, joined to the clicks that they led to."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from maylike.data.demands import GROUP_NAME
+from maylike.errors import InputError
+from maylike.kernels.arrays import Doubles
+from maylike.model import Model
+from maylike.reading.events import read_events
+from maylike.reading.files import Source, expand
+
+CardSource: TypeAlias = pl.DataFrame | str | Path | Sequence[pl.DataFrame | str | Path]
+
+_NEEDED = ("request", "user", "rank", "item", "type", "explorer", "inclusion", "rules", "signals")
+_NO_CLICK = ("impression", "dislike", "cancel", "visit")
+# Attention is taken to fall as rank to minus a power: this one, give or take, until measured.
+USUAL_POWER, POWER_SPREAD = 0.6, 0.3
+
+
+def read_impressions(model: Model, cards: CardSource, events: Source | None) -> pl.DataFrame:
+    """The cards, with `clicked` from their own column or from events that name their `request`."""
+    parts = [cards] if isinstance(cards, pl.DataFrame | str | Path) else cards
+    try:
+        frames = [
+            frame
+            for part in parts
+            for frame in (
+                [part]
+                if isinstance(part, pl.DataFrame)
+                else map(pl.read_parquet, expand(Path(part)))
+            )
+        ]
+        table = pl.concat(frames, how="diagonal")
+        table.select(_NEEDED)
+    except (pl.exceptions.PolarsError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(
+            "These are not one model's logged cards. Write them with `recommend --log`, or "
+            f"recommend_batch(logged=True). {str(error).splitlines()[0]}"
+        ) from None
+    table = table.unique(["request", "rank"], keep="first").sort("request", "rank")
+    if events is not None:
+        return table.with_columns(clicked=_clicks(model, table, events))
+    if "clicked" not in table.columns:
+        raise InputError('Say what was clicked: give the events, or a "clicked" column.')
+    return table.with_columns(pl.col("clicked").cast(pl.Boolean).fill_null(False))
+
+
+def _clicks(model: Model, cards: pl.DataFrame, events: Source) -> pl.Series:
+    """A click on a group's member counts for the group."""
+    log = read_events(events, model.config.data, cards=cards["request"].unique()).table
+    if "request" not in log.columns:
+        raise InputError('The events need a "request" column, naming the card that led to each.')
+    catalogue, absent = model.recommender.catalogue, pl.lit(None, pl.String)
+    log = log.with_columns(
+        **{name: absent for name in ("query", "kind", "market") if name not in log}
+    )
+    groups = catalogue.demands.ids.extend_constant(None, 1).gather(catalogue.group_of)
+    members = pl.DataFrame({"item": catalogue.demands.ids, "group": groups}).filter(
+        catalogue.is_item
+    )
+    acts = log.filter(~pl.col("action").is_in(_NO_CLICK)).select(
+        "request", "item", "query", own=GROUP_NAME
+    )
+    acts = acts.drop_nulls("request").join(members, "item", "left")
+    named = acts.select(
+        "request",
+        "item",
+        query=pl.col("query").str.to_lowercase(),
+        group=pl.coalesce("own", "group"),
+    )
+    clicks = (
+        named.unpivot(index="request", variable_name="type", value_name="item_id")
+        .rename({"item_id": "item"})
+        .unique()
+    )
+    joined = cards.select("request", "type", "item").join(
+        clicks.with_columns(clicked=True),
+        ["request", "type", "item"],
+        "left",
+        maintain_order="left",
+    )
+    return joined["clicked"].fill_null(False)
+
+
+def attention(impressions: pl.DataFrame) -> Doubles:
+    """How much each row's slot is looked at, where the mean slot is 1.
+
+    Only insertions can tell, since their slots are drawn at random.
+    """
+    ranks = impressions["rank"].to_numpy().astype(np.float64)
+    is_random = impressions["explorer"].is_not_null().to_numpy()
+    logs, clicked = np.log(ranks[is_random]), impressions["clicked"].to_numpy()[is_random]
+    powers = np.linspace(0, 2, 41)
+    masses = np.exp(-powers[:, None] * logs).sum(axis=1) + 1e-9
+    fits = -powers * logs[clicked].sum() - clicked.sum() * np.log(masses)
+    curve = ranks ** -powers[np.argmax(fits - ((powers - USUAL_POWER) / POWER_SPREAD) ** 2 / 2)]
+    return curve / curve.mean() if len(curve) else curve
