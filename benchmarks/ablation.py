@@ -41,7 +41,7 @@ def measure(path: str, items: str | None, data: dict[str, object]) -> Iterator[t
     for name, change in CHANGES.items():
         figures = []
         for seed in range(SEEDS):
-            model = maylike.embed(earlier, items, seed=seed, data=data, **change)
+            model = maylike.embed(earlier, items, seed=seed, threads=1, data=data, **change)
             demands = with_items_of(events.table, model.recommender.catalogue.demands)
             log, _ = model.encoder.encode(events, demands)
             booked = booked_rank(model.recommender, log, log.rows >= cut)

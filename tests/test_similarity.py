@@ -94,6 +94,16 @@ def test_a_new_listing_is_searchable_and_returned_without_training(model, tmp_pa
         model.similar("new")
 
 
+def test_a_correction_moves_a_new_listing_and_blanks_erase_nothing(embedded):
+    corrected = embedded.with_items([NEW]).with_items(
+        [NEW | {"type": "hostel"}, {"item": "t1-villa-9"}]
+    )
+    assert groups_of(corrected.similar("new")) == {"t3-hostel"}
+    assert corrected.recommender.catalogue.table.filter(item="t1-villa-9").select(
+        "price", "available"
+    ).row(0) == (140, False)
+
+
 def test_the_preset_lends_vectors_to_rare_listings_by_place_alone():
     rare = pl.DataFrame({"user": "u0", "item": "rare", "time": START + 100})
     items = pl.concat(

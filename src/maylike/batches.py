@@ -102,6 +102,7 @@ class Job:
         return {
             "propensity": draft.chances.propensities[shown],
             "inclusion": draft.chances.inclusions[shown],
+            "open": draft.chances.is_open[cards.owners],
             "explorer": names.gather(draft.chances.explorers[shown]),
             "explorable": _as_lists(names.gather(eligible.keys), eligible),
             "rules": _as_lists(

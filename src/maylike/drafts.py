@@ -20,12 +20,14 @@ class Chances(NamedTuple):
     """By candidate: its chance of the slot that it got, and of any, and who was drawn for it.
 
     `eligible` lists, for each request, the experts and then the rules that could have been drawn.
+    `is_open` says whether every rule's every target had a chance of being shown.
     """
 
     propensities: Doubles
     inclusions: Doubles
     explorers: Int64s
     eligible: Ragged
+    is_open: Bools
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,16 @@ def explored(
     eligible = Ragged.of(
         np.bincount(offers.requests, minlength=lists.size), offers.experts
     ).distinct()
+    is_blocked = ~by_rule & ~np.isin(opinions.rows, np.append(chosen.entries, chosen.pinned))
+    is_open = (np.bincount(lists.owners[opinions.rows], is_blocked, lists.size) == 0) & (
+        rates[0] > 0
+    )
     chances = Chances(
-        np.ones(len(scores)), np.ones(len(scores)), np.full(len(scores), NOT_EXPLORED), eligible
+        np.ones(len(scores)),
+        np.ones(len(scores)),
+        np.full(len(scores), NOT_EXPLORED),
+        eligible,
+        is_open,
     )
     for column, values in zip(chances[:3], found[1:], strict=True):
         column[found.entries] = values

@@ -15,7 +15,7 @@ from maylike import bundle, rankers
 from maylike.batches import Job
 from maylike.candidates import Panel
 from maylike.config import Config, Policy
-from maylike.data.asking import Batch, ask_one, checked_k, one_list, policy_with
+from maylike.data.asking import Batch, ask_one, checked_k, checked_seed, one_list, policy_with
 from maylike.data.encoding import Encoder
 from maylike.data.histories import Histories
 from maylike.errors import InputError, ModelError
@@ -87,7 +87,11 @@ class Model:
         queries = ask_one(self.encoder, catalogue.demands, strangers, history, user, time, context)
         chosen = self.policy(policy)
         if candidates is None:
-            random = np.random.default_rng(seed) if chosen.explore or chosen.swaps else None
+            random = (
+                np.random.default_rng(checked_seed(seed))
+                if chosen.explore or chosen.swaps
+                else None
+            )
             cards = self.recommender.recommend(queries, k, chosen, random)
         elif isinstance(candidates, str):
             raise InputError(f"candidates is a list of item ids: try [{candidates!r}].")
@@ -127,7 +131,7 @@ class Model:
         batch, chosen = self.batch(events, requests), self.policy(policy)
         if batch.has_candidates.any() and (logged or chosen != self.config.policy):
             raise InputError(_NO_POLICY_FOR_LISTS)
-        job = Job(self.recommender, batch, checked_k(k), chosen, logged, seed)
+        job = Job(self.recommender, batch, checked_k(k), chosen, logged, checked_seed(seed))
         return job.answered(self.config.threads, partial(progress, "Answering"))
 
     def batch(self, events: Source | Events, requests: Source | Requests | None) -> Batch:

@@ -105,15 +105,16 @@ class Recommender:
         candidates, opinions = self._gather(makeup, firings)
         lists, scores = candidates.lists, self.score(candidates, policy)
         scores[np.isnan(scores)] = -1
+        history_scores = scores
         if self.rules or self.card_ranker or random:
-            scores, credited = with_rules(
+            history_scores, credited = with_rules(
                 lists.offsets, scores, opinions, candidates.sources == NOBODY
             )
             if firings is not None:
                 self._credit(candidates, firings, credited)
-        history_scores = scores
+                scores = history_scores
         if self.card_ranker:
-            scores = self.card_ranker.score(lists.values, scores, self.recorded(opinions))
+            scores = self.card_ranker.score(lists.values, history_scores, self.recorded(opinions))
         scores = makeup.boosted(lists, scores)
         chosen, chances = makeup.choose(lists, scores), None
         if random:
@@ -130,11 +131,10 @@ class Recommender:
         """The rules' likeliest eligible targets."""
         if not self.rules:
             return None
-        firings = self.rulebook.fire(eligibility.queries)
+        firings = self.rulebook.fire(eligibility.queries, eligibility.passes)
         if self.card_ranker:
             firings.lists.values[:, 0] *= self._corrections[firings.rules]
-        chances = np.where(eligibility.passes(firings.lists), firings.lists.values[:, 0], np.nan)
-        return firings.pick(*firings.lists.best(chances, most))
+        return firings.pick(*firings.lists.best(firings.lists.values[:, 0], most))
 
     def _gather(self, makeup: Makeup, firings: Firings | None) -> tuple[Candidates, Opinions]:
         eligibility, others = makeup.eligibility, makeup.reserved()

@@ -11,6 +11,7 @@ TABLE = pl.DataFrame(
         "star_rating": [3.0, 4.0, 5.0, 4.0],
         "area": ["Old Town", "O'Hare", "三亚", None],
         "tags": [["pool", "sea"], ["sea"], [], None],
+        "pets": ["true", "no", "Yes", None],
         "available": [True, True, False, True],
     }
 )
@@ -21,6 +22,8 @@ TABLE = pl.DataFrame(
     [
         ("price < 200", "a"),
         ("price<=200", "ab"),
+        ("pets", "ac"),
+        ("pets = false", "b"),
         ("NOT price < 200", "bc"),
         ("price != 80", "bc"),
         ("price between 1e2 and 350 and star_rating > 4", "c"),

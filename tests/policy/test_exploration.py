@@ -75,25 +75,30 @@ def served(ruled, rate):
 def test_a_good_timid_rule_is_found_with_exploration_and_not_without(kind, tmp_path):
     ruled = model().with_rules({"rule": [TIMID]})
     for rate, is_found in ((0.5, True), (0, False)):
-        maylike.learn(
-            ruled, served(ruled, rate), ranker={"kind": kind, "trees": 1000 if is_found else 20}
-        ).save(tmp_path / "m")
+        maylike.learn(ruled, served(ruled, rate), ranker={"kind": kind, "trees": 30}).save(
+            tmp_path / "m"
+        )
         card = maylike.load(tmp_path / "m").recommend(["hotel"], k=1)
         assert (card[0].item == "theatre") == is_found
 
 
-def test_a_new_rule_is_explored_more_and_its_report_covers_the_truth():
+def test_a_new_rule_is_explored_more_and_its_report_finds_its_true_rate():
     ruled = model().with_rules({"rule": [TIMID]})
     shown = served(ruled, 0.3)
     draws = dict(shown["explorer"].value_counts().rows())
     assert draws["rule:timid"] / draws["attributes"] == pytest.approx(5, rel=0.25)
     report = maylike.rule_report(ruled, shown).row(0, named=True)
-    assert (
-        report["low"]
-        < 0.5 * np.mean(np.arange(1, 4) ** -0.6)
-        < report["high"]
-        < report["low"] + 0.1
+    assert report["unbiased_rate"] == pytest.approx(
+        0.5 * np.mean(np.arange(1, 4) ** -0.6), abs=0.05
     )
+    assert report["low"] < report["unbiased_rate"] < report["high"] < report["low"] + 0.1
+
+
+def test_logging_changes_no_score_and_unexplored_cards_give_no_estimate():
+    plain = model().recommend_batch(VISITS[:9])
+    assert model().recommend_batch(VISITS[:9], logged=True).select(plain.columns).equals(plain)
+    ruled = model().with_rules({"rule": [TIMID | {"confidence": 0.9}]})
+    assert maylike.rule_report(ruled, served(ruled, 0))["unbiased_rate"].count() == 0
 
 
 def test_clicks_are_joined_by_request_and_a_member_counts_for_its_group():

@@ -30,6 +30,9 @@ def test_groups_come_alone_or_mixed_and_follow_their_members():
         ("item", "other-loft"),
     }
     assert len(everything(types="group")) == 6
+    assert everything(types="group", near=(18.4, 109.6), within_km=1) == {"Sanya attraction"}
+    assert "Sanya homestay" not in everything(types="group", exclude=["loft", "other-loft"])
+    assert "Sanya homestay" in everything(types="group", exclude=["loft"])
 
 
 def test_availability_by_date_ranges():

@@ -23,6 +23,12 @@ def test_a_new_rule_counts_at_once_gives_its_reason_and_is_saved(tmp_path):
     assert (first.item, first.reason) == ("spa", "After your 6:00 flight from Beijing")
 
 
+def test_a_rule_moves_on_to_its_next_targets_when_the_first_are_ineligible():
+    ruled = model().with_rules(rules(target={"item": "kind = 'flight'", "limit": 1}))
+    card = ruled.recommend(exclude=["dawn", "noon"])
+    assert [each.item for each in card if each.reason == "Relax"] == ["night"]
+
+
 def test_a_rule_cannot_show_what_is_ineligible():
     ruled = model().with_rules(rules())
     assert "spa" not in items_of(ruled.recommend([did("dislike", "spa")], k=99))
@@ -83,7 +89,9 @@ def test_targets_by_distance_match_brute_force():
             lat - lat[source], (lon - lon[source]) * np.cos((lat + lat[source]) / 2)
         )
         queries = ruled.batch(walks(str(source)), None).queries([0])
-        found = set(ruled.recommender.rulebook.fire(queries).lists.keys)
+        found = set(
+            ruled.recommender.rulebook.fire(queries, lambda lists: lists.keys >= 0).lists.keys
+        )
         assert {*(km < 2.49).nonzero()[0]} - {source} <= found <= {*(km < 2.51).nonzero()[0]}
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from logs import DAY, START, groups_of, items_of, ring, towns
+from logs import DAY, START, groups_of, items_of, ring, towns, walks
 
 import maylike
 
@@ -76,6 +76,23 @@ def test_the_counts_equal_a_full_training_however_the_logs_overlap(columns, star
     experts = (each.recommender.panel.experts[1] for each in (updated, maylike.train(log, **QUICK)))
     for found, wanted in zip(*(each.successors for each in experts), strict=True):
         np.testing.assert_array_equal(found, wanted)
+
+
+def test_an_overlap_with_fewer_columns_loses_nothing(travel_model, small_market):
+    memory = maylike.update(travel_model, small_market.events.drop("shown", "city")).memory
+    assert len(memory.shown.keys) == len(travel_model.memory.shown.keys) > 0
+    assert (memory.context["city"].codes >= 0).all()
+
+
+def test_without_times_later_revisits_are_not_taken_for_an_overlap():
+    assert (
+        maylike.update(maylike.train(walks("a b")), walks("c b d a")).summary.drift.new_events == 4
+    )
+
+
+def test_a_mistyped_year_does_not_move_the_window(old):
+    stray = EVENTS.tail(1).with_columns(pl.col("time") + 365 * DAY)
+    assert maylike.update(old, pl.concat([EVENTS, stray])).summary.drift.tuned_items == 240
 
 
 def test_a_session_that_spans_the_two_logs_goes_on():

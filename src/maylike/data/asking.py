@@ -32,6 +32,12 @@ def checked_k(k: int) -> int:
     return min(int(k), 2**31)
 
 
+def checked_seed(seed: int | None) -> int | None:
+    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
+        raise InputError(f"seed is a whole number from 0, and not {seed!r}.")
+    return seed
+
+
 def one_list(demands: Demands, items: Iterable[Any], strangers: dict[str, int]) -> Ragged:
     """The distinct items, in order."""
     keys = dict.fromkeys(demand_key(DemandType.ITEM, as_id(item)) for item in items)

@@ -90,10 +90,9 @@ def rule_report(model: Model, cards: CardSource, events: Source | None = None) -
     """Each rule's impressions, its click rate as seen, and that rate freed of the ranker's choices.
 
     The unbiased rate is what any one of its targets would get in a random slot, wherever the rule
-    fires. It is null for cards that were logged without exploration.
+    fires. It leaves out cards without exploration, and those where a cap blocked a target.
     """
     shown = read_impressions(model, cards, events)
-    has_explored = shown["explorer"].count() > 0
     shown = shown.with_columns(reward=pl.col("clicked") / pl.Series(attention(shown))).drop(
         "signals"
     )
@@ -101,11 +100,10 @@ def rule_report(model: Model, cards: CardSource, events: Source | None = None) -
     rows = []
     by_rule = backed.sort("rules").partition_by("rules", as_dict=True)
     for (rule,), own in (by_rule | {(ALL_RULES,): backed} if by_rule else {}).items():
-        weights = 1 / (own["inclusion"] * own["rule_targets"])
+        fair = own.filter("open")
+        weights = 1 / (fair["inclusion"] * fair["rule_targets"])
         unbiased = (
-            snips(weights, own["reward"], own["user"].rank("dense"))
-            if has_explored
-            else (None,) * 3
+            snips(weights, fair["reward"], fair["user"].rank("dense")) if len(fair) else (None,) * 3
         )
         explored = (own["explorer"] == "rule:" + own["rules"]).sum()
         rows.append((rule, len(own), explored, own["clicked"].mean(), *unbiased))

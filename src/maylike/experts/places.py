@@ -122,7 +122,7 @@ class PlacePopularity(Expert):
         )
 
     def doubts(self, queries: Queries, lists: Ragged) -> Floats | None:
-        """Where people act almost only on what is around them, the history is of little use away."""
+        """Where people act only on what is around them, other cities are of little use."""
         if self.elsewhere > LOCAL:
             return None
         markets, cities = self.catalogue.markets, queries.once(profiles_of).cities

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from maylike.kernels.ragged import Ragged, ranges, rows_of
 # A chance below any that an expert gives.
 FAINT = 1e-20
 
+# The demands that are allowed, the items that pass whatever the types, and the first in order.
+Stock: TypeAlias = tuple[Bools, Bools, Int32s]
+
 
 class Shelf:
     """What can be offered to anybody under a policy, and those demands by popularity."""
@@ -30,7 +34,16 @@ class Shelf:
         self._filtered = lru_cache(FILTERS_KEPT)(self._filter)
         self.rivals = lru_cache(FILTERS_KEPT)(self._rivals)
 
-    def stock(self, policy: Policy) -> tuple[Bools, Int32s]:
+    @cached_property
+    def members(self) -> Ragged:
+        """Each group's items."""
+        catalogue = self.catalogue
+        is_member = catalogue.is_item & (catalogue.group_of >= 0)
+        return Ragged.of(is_member.astype(np.int64), catalogue.group_of[is_member]).transposed(
+            len(catalogue)
+        )
+
+    def stock(self, policy: Policy) -> Stock:
         if policy.allowed is None:
             return self._filtered(policy.types, policy.where)
         listed = one_list(self.catalogue.demands, policy.allowed, {}).keys
@@ -39,21 +52,19 @@ class Shelf:
         items &= self.catalogue.selection(policy.where, self._available).mask
         return self._widened(policy.types, items, is_narrowed=True)
 
-    def _filter(self, types: tuple[str, ...], where: str) -> tuple[Bools, Int32s]:
+    def _filter(self, types: tuple[str, ...], where: str) -> Stock:
         return self._widened(
             types, self.catalogue.selection(where, self._available).mask, bool(where)
         )
 
-    def _widened(
-        self, types: tuple[str, ...], items: Bools, is_narrowed: bool
-    ) -> tuple[Bools, Int32s]:
+    def _widened(self, types: tuple[str, ...], items: Bools, is_narrowed: bool) -> Stock:
         """A group or a search stands or falls with the group's members."""
         catalogue = self.catalogue
         allowed = items
         if types != ("item",):
             wider = catalogue.with_groups(items) if is_narrowed else catalogue.offered
             allowed = wider & np.isin(catalogue.types, [DemandType[name.upper()] for name in types])
-        return allowed, self._by_popularity[allowed[self._by_popularity]]
+        return allowed, items, self._by_popularity[allowed[self._by_popularity]]
 
     def _rivals(self, classes: tuple[tuple[str, ...], ...]) -> Int32s:
         """A number for each demand that a booking competes with, by market and class; else -1."""
@@ -82,6 +93,7 @@ class Eligibility:
     queries: Queries
     policy: Policy
     allowed: Bools
+    items: Bools
     spares: Int32s
     barred: Ragged
 
@@ -98,7 +110,11 @@ class Eligibility:
         eligibility = Eligibility(shelf, queries, policy, *shelf.stock(policy), barred)
         if not policy.exclude:
             return eligibility
-        keys = (demand_key(kind, name) for name in policy.exclude for kind in DemandType)
+        keys = (
+            demand_key(kind, name.lower() if kind == DemandType.QUERY else name)
+            for name in policy.exclude
+            for kind in DemandType
+        )
         return eligibility.barring(for_each(queries, catalogue.demands.encode_few(keys, {})))
 
     def barring(self, lists: Ragged) -> "Eligibility":
@@ -112,11 +128,39 @@ class Eligibility:
         if self._booked is not None:
             rivals = self.shelf.rivals(self.policy.rivals).take(lists.keys, mode="clip")
             passes &= ~self._booked.holds(lists._replace(keys=rivals))
+        if self._is_placed or (self.policy.exclude and self.policy.types != ("item",)):
+            kept = lists.where(passes)
+            passes[passes] = np.where(
+                catalogue.is_item[kept.keys], self._in_reach(kept), self._has_member(kept)
+            )
+        return passes
+
+    @cached_property
+    def _is_placed(self) -> bool:
+        return self.policy.within_km is not None or self.shelf.catalogue.open_days is not None
+
+    def _has_member(self, lists: Ragged) -> Bools:
+        """Whether each group or search leads to an item that this request could be given."""
+        catalogue = self.shelf.catalogue
+        groups = catalogue.group_of[lists.keys]
+        # An item is never a group, so its own list of members is empty.
+        members = self.shelf.members.take(
+            np.where(catalogue.is_item[lists.keys] | (groups < 0), lists.keys, groups)
+        )
+        asked = members._replace(offsets=members.offsets[lists.offsets])
+        is_open = self.items[asked.keys] & ~self.barred.holds(asked) & self._in_reach(asked)
+        return (members.where(is_open).lengths > 0) | (
+            (members.lengths == 0) & (self.policy.within_km is None)
+        )
+
+    def _in_reach(self, lists: Ragged) -> Bools:
+        """Whether each item is near enough, and available on the days in question."""
+        catalogue, passes = self.shelf.catalogue, np.ones(len(lists.keys), np.bool_)
         if self.policy.within_km is not None:
             gaps = rows_of(catalogue.places.points, lists.keys) - self._points[lists.owners]
             passes &= np.einsum("ij,ij->i", gaps, gaps) <= self.policy.within_km**2
         if catalogue.open_days is not None:
-            spans = catalogue.open_days.take(lists.keys.clip(0, len(catalogue) - 1))
+            spans = catalogue.open_days.take(lists.keys)
             first, last = self._days[lists.owners[spans.owners]].T
             covers = ~((first < spans.values[:, 0]) | (last > spans.values[:, 1]))
             passes &= (spans.lengths == 0) | (spans.where(covers).lengths > 0)
@@ -125,11 +169,7 @@ class Eligibility:
     def filling(self, count: int, thinned: Callable[[Ragged], Ragged] | None = None) -> Ragged:
         """The first spares, among which `count` pass for each request if that many do at all."""
         depths = np.minimum(count + self.barred.lengths, len(self.spares))
-        is_simple = (
-            self._booked is None
-            and self.policy.within_km is None
-            and self.shelf.catalogue.open_days is None
-        )
+        is_simple = self._booked is None and not self._is_placed
         while True:
             offsets, places = ranges(np.zeros_like(depths), depths)
             spares = Ragged(

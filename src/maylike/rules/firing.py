@@ -10,6 +10,8 @@ from maylike.kernels.ragged import Ragged
 
 # A request's triggers are sought among this many of its latest events.
 EVENTS_BACK = 500
+# A rule looks this far down its list for targets that are eligible.
+MOST_TARGETS = 32
 NO_KEY, BY_CITY, BY_HOME = -1, -2, -3
 
 # A compiled rule. Conditions are rows of `Tables.conditions`; actions are bit sets.
@@ -163,7 +165,7 @@ def fire(
         np.empty_like(keys),
         np.empty((room, 1), np.float32),
     )
-    chosen = np.empty(32, np.int64)
+    chosen = np.empty(MOST_TARGETS + 1, np.int64)
     offsets[0] = end = 0
     for query in range(count):
         for index in range(len(tables.rules)):

@@ -1,6 +1,7 @@
 """Rules made ready for one catalogue."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from maylike.errors import MissingColumnError
 from maylike.kernels.arrays import Bools, Int32s, Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.reading.headers import plain_name
-from maylike.rules.firing import Moments, fire, moments
+from maylike.rules.firing import MOST_TARGETS, Moments, Tables, fire, moments
 from maylike.rules.gates import Gates
 from maylike.rules.schema import PLACEHOLDER, Rule
 from maylike.rules.targets import Compiler
@@ -55,7 +56,29 @@ class Rulebook:
                 self.skipped[rule.id] = str(cause)
         self._tables, self._gates = compiler.tables(rows), Gates(self.rules, zone)
 
-    def fire(self, queries: Queries) -> Firings:
+    def fire(self, queries: Queries, passes: Callable[[Ragged], Bools]) -> Firings:
+        """Each rule's first targets among those that pass."""
+        firings = self._fire(queries, self._tables)
+        if passes(firings.lists).all():
+            return firings
+        firings = self._fire(queries, self._deep_tables)
+        entries = passes(firings.lists).nonzero()[0]
+        runs = firings.lists.owners[entries] << 32 | firings.rules[entries]
+        places, rules = (
+            np.arange(len(runs)) - runs.searchsorted(runs),
+            self._tables.rules[firings.rules[entries]],
+        )
+        firings.lists.values[entries, 0] = rules["confidence"].astype(np.float64) / (1 + places)
+        entries = entries[places < rules["limit"]]
+        return firings.pick(entries.searchsorted(firings.lists.offsets), entries)
+
+    @cached_property
+    def _deep_tables(self) -> Tables:
+        rules = self._tables.rules.copy()
+        rules["limit"] = MOST_TARGETS
+        return self._tables._replace(rules=rules)
+
+    def _fire(self, queries: Queries, tables: Tables) -> Firings:
         past, catalogue = queries.histories, self._catalogue
         # A cancellation may be a trigger, and the booking that it undid may not.
         counts = past.shows_interest | (past.actions != BOOK)
@@ -72,7 +95,7 @@ class Rulebook:
             self._gates.rows(queries),
             np.array(places, np.int32).reshape(-1, 2),
         )
-        offsets, keys, chances, rules, causes, triggered = fire(self._tables, recent, *gates)
+        offsets, keys, chances, rules, causes, triggered = fire(tables, recent, *gates)
         return Firings(Ragged(offsets, keys, chances), rules, causes, triggered)
 
     def explain(self, rule: int, cause: int) -> str:

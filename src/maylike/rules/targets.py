@@ -15,15 +15,13 @@ from maylike.kernels.ragged import Ragged, group
 from maylike.reading.actions import DEFAULT_WEIGHTS, KNOWN_ACTIONS, canonical_action
 from maylike.reading.headers import plain_name
 from maylike.reading.settings import DataSettings
-from maylike.rules.firing import BY_CITY, BY_HOME, NO_KEY, ROW, Tables
+from maylike.rules.firing import BY_CITY, BY_HOME, MOST_TARGETS, NO_KEY, ROW, Tables
 from maylike.rules.schema import PLACEHOLDER, Rule, Target, Trigger, Words, fault, listed
 
 # With no action named, any that shows interest will do, the marketplace's own included.
 _ANY_INTEREST = (
     2**31 - 1 - sum(1 << n for n, weight in enumerate(DEFAULT_WEIGHTS.values()) if not weight)
 )
-# A list in order of appeal is cut here, unless a rule picks from it by price.
-_DEPTH = 32
 
 
 @dataclass
@@ -169,7 +167,9 @@ class Compiler:
             lists = Ragged.of(np.diff(offsets), members[entries], values[entries])
             self.starts[name] = sum(each.size for each in self.lists)
             self.lists.append(
-                lists if target.within_km or target.price else lists.where(lists.ranks < _DEPTH)
+                lists
+                if target.within_km or target.price
+                else lists.where(lists.ranks <= MOST_TARGETS)
             )
         return key, self.starts[name]
 

@@ -16,7 +16,10 @@ from maylike.reading.files import Source, expand
 
 CardSource: TypeAlias = pl.DataFrame | str | Path | Sequence[pl.DataFrame | str | Path]
 
-_NEEDED = ("request", "user", "rank", "item", "type", "explorer", "inclusion", "rules", "signals")
+_NEEDED = (
+    "request", "user", "rank", "item", "type", "schema", "inclusion", "open", "explorer",
+    "explorable", "rules", "rule_chances", "rule_targets", "history_score", "signals",
+)  # fmt: skip
 _NO_CLICK = ("impression", "dislike", "cancel", "visit")
 # Attention is taken to fall as rank to minus a power: this one, give or take, until measured.
 USUAL_POWER, POWER_SPREAD = 0.6, 0.3
@@ -47,8 +50,10 @@ def read_impressions(model: Model, cards: CardSource, events: Source | None) -> 
     table = table.unique(["request", "rank"], keep="first").sort("request", "rank")
     if events is not None:
         return table.with_columns(clicked=_clicks(model, table, events))
-    if "clicked" not in table.columns:
-        raise InputError('Say what was clicked: give the events, or a "clicked" column.')
+    if table.schema.get("clicked", pl.String) == pl.String:
+        raise InputError(
+            'Say what was clicked: give the events, or a true-or-false "clicked" column.'
+        )
     return table.with_columns(pl.col("clicked").cast(pl.Boolean).fill_null(False))
 
 

@@ -3,7 +3,9 @@
 import numpy as np
 
 from maylike.candidates import Panel
+from maylike.data.queries import Queries
 from maylike.kernels.arrays import Array, Bools, Floats
+from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.training.replay import Replay
 
@@ -20,12 +22,7 @@ def tried(panel: Panel, replay: Replay, threads: int) -> Floats:
         part = replay[span]
         queries = part.queries()
         proposed = (lists for lists, _ in panel.propose(queries))
-        undoubted = (
-            each.where(
-                np.prod([np.ones(len(each.keys)), *panel.doubts(queries, each)], axis=0) == 1
-            )
-            for each in proposed
-        )
+        undoubted = (_undoubted(panel, queries, each) for each in proposed)
         return [
             (
                 lists.values[:, 0].copy(),
@@ -43,6 +40,13 @@ def tried(panel: Panel, replay: Replay, threads: int) -> Floats:
         counted = unseen if unseen.any() else ~unseen
         trust.append(fit_trust(confidences[counted], hits[counted]))
     return np.array(trust, np.float32).reshape(-1, 2)
+
+
+def _undoubted(panel: Panel, queries: Queries, lists: Ragged) -> Ragged:
+    is_clear = np.ones(len(lists.keys), np.bool_)
+    for factors in panel.doubts(queries, lists):
+        is_clear &= factors == 1
+    return lists.where(is_clear)
 
 
 def fit_trust(confidences: Array, hits: Bools) -> tuple[float, float]:
