@@ -1,7 +1,8 @@
 """The stages in order, on arrays: experts propose, the ranker scores, the best are kept."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -192,7 +193,12 @@ class Recommender:
     def eligibility(self, queries: Queries, policy: Policy) -> Eligibility:
         return Eligibility.of(self._shelf, queries, policy, self.repeats)
 
-    def explain(self, reason: int) -> str:
+    @cached_property
+    def explain(self) -> Callable[[int], str]:
+        """A reason's number in words."""
+        return lru_cache(2**16)(self._explain)
+
+    def _explain(self, reason: int) -> str:
         source, cause = divmod(reason, 2**32)
         if source < 0:
             return _OWN_REASONS[source] + _EXCUSES[cause]

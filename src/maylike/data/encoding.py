@@ -182,7 +182,8 @@ def searches_in(table: pl.DataFrame) -> pl.DataFrame:
     absent = {
         name: pl.lit(None, pl.String) for name in ("query", "kind", "market") if name not in table
     }
-    asked, found = table.with_columns(**absent), []
+    can_search = "query" in table or not {"kind", "market"} & {*absent}
+    asked, found = (table if can_search else table.clear()).with_columns(**absent), []
     queries = pl.when(pl.col("item").is_null()).then(pl.col("query").str.to_lowercase())
     for demand_type, name in ((DemandType.QUERY, queries), (DemandType.GROUP, GROUP_NAME)):
         named = asked.select("user", "kind", "market", item=name).drop_nulls("item")
