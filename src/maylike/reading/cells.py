@@ -13,7 +13,7 @@ import polars as pl
 from maylike.errors import InputError
 
 LIST_TYPES = (list, tuple, np.ndarray, pl.Series)
-# From here on, a float no longer holds every whole number.
+# From here on, a float cannot hold every whole number.
 EXACT_FLOAT_LIMIT = 2**53
 # How people and programs write "no value" among numbers and dates. Among ids these are ids.
 _PLACEHOLDERS = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "--", "–", "—", "?"]
