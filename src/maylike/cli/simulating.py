@@ -10,7 +10,7 @@ import maylike
 from maylike.cli import display
 from maylike.cli.learning import show_evaluation
 
-DEMO_EVENTS = 100_000
+DEMO_EVENTS = 40_000
 
 
 class World(StrEnum):
