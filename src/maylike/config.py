@@ -69,6 +69,20 @@ class RankerSettings(Struct, frozen=True):
     requests: Annotated[int, Meta(ge=0)] = 60_000
 
 
+class SequenceSettings(Struct, frozen=True):
+    kind: Literal["none", "lstm", "attention"] = "none"
+
+
+class IntentSettings(Struct, frozen=True):
+    # With no table of labels: the item column that names the label, at any of these actions.
+    attribute: str = ""
+    goals: tuple[str, ...] = ("book",)
+    dim: Annotated[int, Meta(ge=2, le=512)] = 64
+    # Whether a page's weight follows the time spent on it, and how lately it was seen.
+    dwell: bool = True
+    recency: bool = True
+
+
 DemandName: TypeAlias = Literal["item", "query", "group"]
 Share: TypeAlias = Annotated[float, Meta(ge=0, le=0.5)]
 
@@ -105,6 +119,8 @@ class Config(Struct, frozen=True):
     data: DataSettings = DataSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     ranker: RankerSettings = RankerSettings()
+    sequence: SequenceSettings = SequenceSettings()
+    intent: IntentSettings = IntentSettings()
     policy: Policy = Policy()
     update: UpdateSettings = UpdateSettings()
 
@@ -155,9 +171,10 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _with_preset(settings: dict[str, Any], where: str) -> dict[str, Any]:
-    """Spell out the two shorthands: `ranker = "auto"`, and an embedding's preset."""
-    if isinstance(settings.get("ranker"), str):
-        settings["ranker"] = {"kind": settings["ranker"]}
+    """Spell out the shorthands: `ranker = "auto"`, `sequence = "lstm"`, and a preset."""
+    for part in ("ranker", "sequence"):
+        if isinstance(settings.get(part), str):
+            settings[part] = {"kind": settings[part]}
     section = settings.get("embedding")
     if not isinstance(section, dict) or (name := section.pop("preset", None)) is None:
         return settings

@@ -1,6 +1,7 @@
 """The errors that a user can fix. The CLI prints their message and exits with 2."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -24,8 +25,27 @@ class ModelError(MaylikeError):
     """A model cannot be trained, saved or opened."""
 
 
+class StoreError(MaylikeError):
+    """The store cannot be opened, read or written just now."""
+
+
+class MissingExtraError(MaylikeError, ImportError):
+    """A feature needs packages that the base install leaves out."""
+
+
 class NothingToLearn(MaylikeError):
     """An expert's `fit` raises this to be left out of the model. The summary shows the message."""
+
+
+@contextmanager
+def needing(extra: str, feature: str) -> Iterator[None]:
+    """Around the imports of an extra, so that a missing one names its remedy."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{feature} needs the package {error.name}. Run: pip install 'maylike[{extra}]'"
+        ) from None
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:

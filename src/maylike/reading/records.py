@@ -52,6 +52,15 @@ class Record(NamedTuple):
     timezone: str | None = None
 
 
+class LiveEvent(NamedTuple):
+    """An event for a store. Its record has a user and a time; `others` are its further columns."""
+
+    record: Record
+    id: str | None = None
+    request: str | None = None
+    others: Mapping[str, Any] | None = None
+
+
 class _UnusualError(Exception):
     """The history needs the table reader."""
 

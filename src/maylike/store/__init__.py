@@ -1,0 +1,1 @@
+"""Live events, logged cards and shared documents: in SQLite or PostgreSQL."""
