@@ -1,0 +1,1 @@
+"""The running recommender: its state, its experiments and its figures."""
