@@ -15,21 +15,24 @@ DEMO_EVENTS = 40_000
 
 class World(StrEnum):
     TRAVEL = "travel"
+    CARS = "cars"
 
 
 def simulate(
     world: Annotated[World, Argument(help="The kind of marketplace.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Gets events.parquet and items.parquet.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Gets the tables, as Parquet files.")],
     events: Annotated[int, Option(help="How many events to write.")] = 100_000,
     seed: Annotated[int, Option(help="The same seed gives the same marketplace.")] = 0,
 ) -> None:
-    """Write a simulated marketplace: an event log and an item table."""
-    from maylike.simulate import travel
+    """Write a simulated marketplace: an event log, an item table and, for cars, labels."""
+    from maylike.simulate import cars, travel
 
-    market = travel(events, seed)
+    market = {World.TRAVEL: travel, World.CARS: cars}[world](events, seed)
     market.write(out)
     sizes = f"{len(market.events):,} events and {len(market.items):,} items"
     display.show_lines([("Simulated", f"{sizes} of a {world} marketplace, in {out}")])
+    if market.labels is not None:
+        display.show_lines([("Labels", f"{len(market.labels):,}, in {out / 'labels.parquet'}")])
 
 
 def loop(

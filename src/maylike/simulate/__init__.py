@@ -2,6 +2,7 @@
 
 from maylike.simulate.generation import travel
 from maylike.simulate.marketplace import Marketplace
+from maylike.simulate.showroom.generation import cars
 from maylike.simulate.world import World
 
-__all__ = ["Marketplace", "World", "travel"]
+__all__ = ["Marketplace", "World", "cars", "travel"]

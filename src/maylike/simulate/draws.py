@@ -37,3 +37,9 @@ def fixed_uniform(tokens: Ints, keys: Ints) -> Floats:
 def repeat_rows(counts: Ints) -> Ints:
     """Each row's index, as many times as its count: [2, 0, 1] gives [0, 0, 2]."""
     return np.repeat(np.arange(len(counts)), counts)
+
+
+def one_of_each_row(random: Generator, log_weights: Floats) -> Ints:
+    """A column for each row, drawn from the row's softmax."""
+    columns: Ints = np.argmax(log_weights + random.gumbel(size=log_weights.shape), axis=1)
+    return columns

@@ -51,12 +51,12 @@ def simulate(
     events: int, seed: int, items: int | None, observe: Callable[[Crowd], None]
 ) -> tuple[Marketplace, Catalogue]:
     """Run the site, showing each crowd to `observe` before its hidden state is dropped."""
-    events = _whole_number("events", events, least=1)
-    seed = _whole_number("seed", seed, least=0)
+    events = whole_number("events", events, least=1)
+    seed = whole_number("seed", seed, least=0)
     if items is None:
         # A bigger site has more items, and also more events for each.
         items = max(round(2000 * (events / 100_000) ** 0.75), _FEWEST_ITEMS)
-    items = _whole_number("items", items, least=_FEWEST_ITEMS)
+    items = whole_number("items", items, least=_FEWEST_ITEMS)
 
     random = np.random.default_rng(seed)
     catalogue = Catalogue.draw(random, items)
@@ -95,7 +95,7 @@ def _draw_crowd(random: Generator, catalogue: Catalogue, people: People) -> Crow
     return Crowd(people, plans, searches, pages, events, log)
 
 
-def _whole_number(name: str, value: object, least: int) -> int:
+def whole_number(name: str, value: object, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)

@@ -11,10 +11,10 @@ from maylike.simulate.hidden import DEVICES, People
 from maylike.simulate.runs import begins_run, running_total
 from maylike.simulate.vocabulary import KIND_NAME, Kind
 
-_SECONDS_PER_HOUR = 3600
-SECONDS_PER_DAY = 24 * _SECONDS_PER_HOUR
-_USER = pl.format("user-{}", "user")
-_TIME = pl.lit(START) + pl.duration(milliseconds=(pl.col("second") * 1000).cast(pl.Int64))
+SECONDS_PER_HOUR = 3600
+SECONDS_PER_DAY = 24 * SECONDS_PER_HOUR
+USER = pl.format("user-{}", "user")
+TIME = pl.lit(START) + pl.duration(milliseconds=(pl.col("second") * 1000).cast(pl.Int64))
 
 
 def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.DataFrame:
@@ -51,7 +51,7 @@ def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.Data
 def opening_second(people: People, person: Ints, day: Ints, city: Ints) -> Floats:
     """When a person opens the site on a local day, counted from the start of the log."""
     hour = hour_online(people.token[person], day) - cities.UTC_OFFSET[city]
-    second: Floats = day * SECONDS_PER_DAY + hour * _SECONDS_PER_HOUR
+    second: Floats = day * SECONDS_PER_DAY + hour * SECONDS_PER_HOUR
     return second
 
 
@@ -70,9 +70,9 @@ def publish(events: pl.DataFrame, pages: Ints, item_ids: pl.Series) -> pl.DataFr
         pl.format("{} {}s", market, _name(KIND_NAME, "kind")),
     )
     return events.select(
-        user=_USER,
+        user=USER,
         item=_name(item_ids, "item"),
-        time=_TIME,
+        time=TIME,
         action=action.cast(pl.String),
         session=pl.format("session-{}", "session"),
         dwell=pl.col("dwell").round(1),
@@ -92,8 +92,8 @@ def publish_visits(visits: pl.DataFrame) -> pl.DataFrame:
     """What the site sees of each visit. Its `day` is in UTC, so that it rises with the time."""
     return visits.select(
         "visit",
-        user=_USER,
-        time=_TIME,
+        user=USER,
+        time=TIME,
         day=(pl.col("second") // SECONDS_PER_DAY).cast(pl.Int64),
         **_context(),
     )

@@ -8,7 +8,8 @@ import polars as pl
 
 from maylike.errors import InputError
 
-_EVENTS, _ITEMS, _README = "events.parquet", "items.parquet", "README.txt"
+_README = "README.txt"
+_LABELS = "labels.parquet"
 _METADATA_KEY = "maylike.simulated"
 _HEADLINE = "This data is simulated by maylike. No person, listing or price in it is real."
 
@@ -20,14 +21,15 @@ class Marketplace:
     events: pl.DataFrame
     items: pl.DataFrame
     recipe: str
+    labels: pl.DataFrame | None = None
 
     def write(self, folder: Path) -> None:
-        """Write events.parquet, items.parquet and README.txt, each marked as simulated.
+        """Write each table as Parquet, and README.txt, all marked as simulated.
 
         Replaces an earlier simulation, but writes nothing if any other file has one of the names.
         """
         folder = Path(folder)
-        names = (_EVENTS, _ITEMS, _README)
+        names = (*self._tables(), _README)
         try:
             for name in names:
                 _refuse_foreign(folder / name)
@@ -37,16 +39,23 @@ class Marketplace:
                 self._write_files(Path(staging))
                 for name in names:
                     Path(staging, name).replace(folder / name)
+            # An earlier simulation's labels would seem to describe this one's users.
+            if self.labels is None and _is_simulated(folder / _LABELS):
+                (folder / _LABELS).unlink()
         except OSError as error:
             raise InputError(
                 f"Cannot write to {folder}: {error.strerror or error}. Choose another folder."
             ) from error
 
+    def _tables(self) -> dict[str, pl.DataFrame]:
+        tables = {"events.parquet": self.events, "items.parquet": self.items}
+        return tables if self.labels is None else tables | {_LABELS: self.labels}
+
     def _write_files(self, folder: Path) -> None:
         notice = f"{_HEADLINE}\nMade by maylike.simulate.{self.recipe}\n"
-        for name, table in ((_EVENTS, self.events), (_ITEMS, self.items)):
+        for name, table in self._tables().items():
             table.write_parquet(folder / name, metadata={_METADATA_KEY: notice})
-        contents = f"{_EVENTS}: {len(self.events):,} rows\n{_ITEMS}: {len(self.items):,} rows\n"
+        contents = "".join(f"{name}: {len(rows):,} rows\n" for name, rows in self._tables().items())
         (folder / _README).write_text(f"{notice}\n{contents}", encoding="utf-8")
 
 

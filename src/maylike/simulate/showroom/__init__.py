@@ -1,0 +1,1 @@
+"""The car site: its series and pages, and the people who read them."""
