@@ -58,6 +58,12 @@ class CardRanker:
     own_columns: int
     trials: Floats
 
+    @staticmethod
+    def without_rules(ranker: Ranker) -> "CardRanker":
+        """From impressions that do not say which rules were behind them."""
+        no_rates = np.empty(0, np.float32)
+        return CardRanker(ranker, (), np.empty(0, np.int64), no_rates, 0, no_rates.reshape(0, 2))
+
     @cached_property
     def numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.rule_ids)}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from maylike.batches import schema_of
 from maylike.config import ConfigSource, read_config
 from maylike.errors import InputError, NothingToLearn
 from maylike.experts.transitions import smoothed
-from maylike.kernels.arrays import Array, Bools, Doubles
+from maylike.kernels.arrays import Array, Bools, Doubles, Floats
 from maylike.model import Model
 from maylike.opinions import HISTORY_SHARE, CardRanker, Opinions, card_signals
 from maylike.policy.exploration import correction_weights
@@ -27,6 +27,27 @@ OWN_IMPRESSIONS, OWN_COLUMNS = 20, 256
 # How many impressions' worth of evidence the overall click rate counts for.
 SMOOTHING = 30
 VALIDATION_SHARE = 0.15
+
+
+class Entries(NamedTuple):
+    """Displayed entries, card after card. `scores` are from history, and `looks` by slot."""
+
+    signals: Floats
+    scores: Floats
+    cards: Array
+    clicked: Bools
+    looks: Doubles
+    weights: Doubles | None = None
+
+    def trials(self, keep: Bools) -> list[Trials]:
+        """The slot is in the offset, so the ranker learns only what the slot does not explain."""
+        clicked = self.clicked[keep]
+        looks = self.looks[keep]
+        priors = HISTORY_SHARE * self.scores[keep]
+        sizes = np.unique(self.cards[keep], return_counts=True)[1]
+        weights = None if self.weights is None else self.weights[keep]
+        examples = Examples(self.signals[keep], clicked, sizes, weights, priors + np.log(looks))
+        return [Trials(examples, priors, np.where(clicked, 1, looks))]
 
 
 def learn(
@@ -72,18 +93,11 @@ def learn(
     card = shown["request"].rle_id().to_numpy()
     # Only a card with a click has pairs to learn from, but Subjective Bayes counts every row.
     is_usable = (np.bincount(card, clicked) > 0)[card] | (chosen.ranker.kind == "bayes")
-    weights, priors = _weights(shown)[card], HISTORY_SHARE * scores
-
-    def trials(keep: Bools) -> list[Trials]:
-        sizes = np.unique(card[keep], return_counts=True)[1]
-        examples = Examples(
-            signals[keep], clicked[keep], sizes, weights[keep], (priors + np.log(looks))[keep]
-        )
-        return [Trials(examples, priors[keep], np.where(clicked, 1, looks)[keep])]
+    entries = Entries(signals, scores, card, clicked, looks, _weights(shown)[card])
 
     is_check = (shown["user"].hash(chosen.seed) % 100 < 100 * VALIDATION_SHARE).to_numpy()
     count = len(np.unique(card[clicked]))
-    parts = trials(is_usable & ~is_check), trials(is_usable & is_check)
+    parts = entries.trials(is_usable & ~is_check), entries.trials(is_usable & is_check)
     ranker = (
         fit_ranker(*parts, chosen, partial(progress, "Learning from clicks"), 1)
         if count >= LEAST_CLICKED_CARDS

@@ -8,7 +8,7 @@ import numpy as np
 
 from maylike.config import Config, Policy
 from maylike.data.lists import Choices
-from maylike.errors import ConfigError, suggestion
+from maylike.errors import ConfigError, NothingToLearn, suggestion
 from maylike.experts import Expert, Lessons
 from maylike.kernels.arrays import Bools
 from maylike.progress import Progress, Report, silent
@@ -25,6 +25,7 @@ from maylike.training.examples import (
 from maylike.training.learners import LEAST_EXAMPLES, Trials, fit_ranker
 from maylike.training.rehearsals import rehearsals, unranked
 from maylike.training.replay import Replay
+from maylike.training.showings import Showings
 from maylike.training.trust import tried
 
 VALIDATION_SHARE = 0.08
@@ -80,6 +81,7 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
     random = np.random.default_rng(config.seed)
     checking = random.random(len(lessons.log)) < VALIDATION_SHARE
     requests, wider, lists = (_Pile(config, checking) for _ in range(3))
+    showings = Showings(config)
     # Filters, pins and the like belong to serving.
     policy, trust = Policy(rivals=config.policy.rivals, booked_days=config.policy.booked_days), None
     for rehearsal in rehearsals(lessons, whole, random, partial(progress, "Replaying the past")):
@@ -91,6 +93,7 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
             continue
         trusting = replace(rehearsal.recommender, panel=replace(panel, trust=trust))
         requests.add(replay, partial(open_examples, trusting, policy), rehearsal.report)
+        showings.add(trusting, log, later)
         if not catalogue.is_item.all():
             room = max(int(WIDE_SHARE * config.ranker.requests) - wider.asked, 0)
             replay = Replay.sample(log, later & log.shows_interest, room, random)
@@ -124,6 +127,12 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
         whole = replace(
             whole, reranker=Reranker(exposure_of(lessons.log, len(catalogue)), for_lists)
         )
+    if showings:
+        try:
+            card_ranker, rankers["card ranker"] = showings.ranker(ranker, policy, progress)
+            whole = replace(whole, card_ranker=card_ranker)
+        except NothingToLearn as cause:
+            left_out["card ranker"] = str(cause)
     return Fitted(whole, left_out, revisit_share, rankers)
 
 

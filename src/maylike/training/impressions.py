@@ -9,7 +9,7 @@ import polars as pl
 
 from maylike.data.demands import GROUP_NAME
 from maylike.errors import InputError
-from maylike.kernels.arrays import Doubles
+from maylike.kernels.arrays import Array, Bools, Doubles, Int64s
 from maylike.model import Model
 from maylike.reading.events import read_events
 from maylike.reading.files import Source, expand
@@ -101,9 +101,21 @@ def attention(impressions: pl.DataFrame) -> Doubles:
     """
     ranks = impressions["rank"].to_numpy().astype(np.float64)
     is_random = impressions["explorer"].is_not_null().to_numpy()
-    logs, clicked = np.log(ranks[is_random]), impressions["clicked"].to_numpy()[is_random]
-    powers = np.linspace(0, 2, 41)
-    masses = np.exp(-powers[:, None] * logs).sum(axis=1) + 1e-9
-    fits = -powers * logs[clicked].sum() - clicked.sum() * np.log(masses)
-    curve = ranks ** -powers[np.argmax(fits - ((powers - USUAL_POWER) / POWER_SPREAD) ** 2 / 2)]
+    clicked = impressions["clicked"].to_numpy()[is_random]
+    curve = ranks ** -slot_power(ranks[is_random], clicked, np.zeros(len(clicked), np.int64))
     return curve / curve.mean() if len(curve) else curve
+
+
+def slot_power(ranks: Array, clicked: Bools, peers: Int64s) -> float:
+    """The likeliest power of the rank by which clicks fall.
+
+    `peers` numbers sets of rows that would be clicked equally often if they were in one slot.
+    """
+    logs, clicks = np.log(ranks), np.bincount(peers, clicked)
+
+    def belief(power: float) -> float:
+        looks = np.bincount(peers, np.exp(-power * logs))
+        fit = -power * logs[clicked].sum() - clicks @ np.log(looks + 1e-9)
+        return float(fit - ((power - USUAL_POWER) / POWER_SPREAD) ** 2 / 2)
+
+    return float(max(np.linspace(0, 2, 41), key=belief))

@@ -1,0 +1,173 @@
+"""A ranker for the card from a log's own `impression` events, replayed in the held-out periods."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from maylike.candidates import NOBODY
+from maylike.config import Config, Policy
+from maylike.data.histories import Histories
+from maylike.data.lists import Choices
+from maylike.errors import NothingToLearn
+from maylike.kernels.arrays import Array, Bools, Doubles, Floats, Int32s, Int64s
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.threads import in_parallel, spans
+from maylike.opinions import (
+    HISTORY_SHARE,
+    NO_OPINIONS,
+    CardRanker,
+    card_signals,
+    scored,
+    with_rules,
+)
+from maylike.progress import Progress, part_of
+from maylike.rankers import Ranker
+from maylike.reading.actions import KNOWN_ACTIONS
+from maylike.recommender import BATCH, Recommender
+from maylike.training.clicks import Entries
+from maylike.training.impressions import slot_power
+from maylike.training.learners import LEAST_EXAMPLES, fit_ranker
+from maylike.training.replay import Replay
+
+IMPRESSION = KNOWN_ACTIONS.index("impression")
+# Slots past this one are seldom looked at, and are left out.
+DEEPEST_SLOT = 30
+# This share of the users judges the ranker, which must win by this many standard errors.
+JUDGING_SHARE, LEAST_ERRORS = 0.3, 2
+
+
+class _Period(NamedTuple):
+    """Impressions that `recommender` has not seen. A list's values say what was clicked."""
+
+    recommender: Recommender
+    replay: Replay
+    shown: Ragged
+
+
+@dataclass
+class Showings:
+    """Gathers impressions period by period. It is true once it has met any, clicked or not.
+
+    They are replayed last, since the card's ranker corrects the one learned from history.
+    """
+
+    config: Config
+    impressions: int = 0
+    periods: list[_Period] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return self.impressions > 0
+
+    @property
+    def clicked_cards(self) -> int:
+        return sum(len(period.replay) for period in self.periods)
+
+    def add(self, recommender: Recommender, log: Histories, later: Bools) -> None:
+        events = (later & (log.actions == IMPRESSION)).nonzero()[0]
+        events = events[log.shown.lengths[log.rows[events]] > 1]
+        if not len(events):
+            return
+        self.impressions += len(events)
+        rows, demands = _clicks(log)
+        # Only a card with a click has pairs to learn from.
+        is_wanted = np.zeros_like(later)
+        is_wanted[events[np.isin(log.rows[events], rows)]] = True
+        room = self.config.ranker.requests - self.clicked_cards
+        replay = Replay.sample(log, is_wanted, room, np.random.default_rng(self.config.seed))
+        if len(replay):
+            shown = log.shown.take(log.rows[replay.events])
+            shown = shown.where(shown.ranks < DEEPEST_SLOT).distinct()
+            pairs = log.rows[replay.events][shown.owners] << 32 | shown.keys
+            clicked = np.isin(pairs, rows << 32 | demands)
+            self.periods.append(_Period(recommender, replay, shown.with_values(clicked)))
+
+    def ranker(
+        self, from_history: Ranker | None, policy: Policy, progress: Progress
+    ) -> tuple[CardRanker, str]:
+        """The ranker and its description. `NothingToLearn` says why there is none."""
+        if self.clicked_cards < LEAST_EXAMPLES:
+            raise NothingToLearn(
+                f"it needs {LEAST_EXAMPLES} replayed impressions with a click, "
+                f"and the log gives {self.clicked_cards}"
+            )
+        report = partial(progress, "Learning from impressions")
+        report(0)
+        entries = self._replayed(from_history, policy)
+        owners = np.concatenate([period.replay.owners for period in self.periods])
+        users = np.unique(owners, return_inverse=True)[1][entries.cards]
+        draws = np.random.default_rng(self.config.seed).random(users.max() + 1)[users]
+        is_judge = draws < JUDGING_SHARE
+
+        def fitted(keep: Bools, step: int) -> Ranker | None:
+            stops = draws > 0.9
+            parts = entries.trials(keep & ~stops), entries.trials(keep & stops)
+            return fit_ranker(*parts, self.config, part_of(report, step, 2), 1)
+
+        trial = fitted(~is_judge, 0)
+        gain = 0 if trial is None else _proven_gain(trial, entries, is_judge, users)
+        source = f"{self.clicked_cards:,} replayed impressions with a click"
+        if not gain or (ranker := fitted(np.ones_like(is_judge), 1)) is None:
+            raise NothingToLearn(f"learning from {source} did not clearly help on validation")
+        described = f"{ranker.describe()}, from {source} (validation MRR {gain:+.3f})"
+        return CardRanker.without_rules(ranker), described
+
+    def _replayed(self, from_history: Ranker | None, policy: Policy) -> Entries:
+        tasks = [
+            _Period(replace(recommender, ranker=from_history), replay[span], shown.take(span))
+            for recommender, replay, shown in self.periods
+            for span in spans(len(replay), BATCH)
+        ]
+        found = in_parallel(partial(_signals, policy), tasks, self.config.threads)
+        signals, scores = map(np.concatenate, zip(*found, strict=True))
+        shown = Ragged.stack([period.shown for period in self.periods])
+        clicked = shown.values[:, 0] > 0
+        # Nothing says that slots were drawn at random, so an item is compared only with itself,
+        # where it suited its visitors about equally.
+        suitability = np.floor(scores - scores.min()).astype(np.int64)
+        peers = np.unique(suitability << 32 | shown.keys, return_inverse=True)[1]
+        ranks = shown.ranks + 1.0
+        looks = ranks ** -slot_power(ranks, clicked, peers)
+        return Entries(signals, scores, shown.owners, clicked, looks / looks.mean())
+
+
+def _clicks(log: Histories) -> tuple[Int64s, Int32s]:
+    """For each click on a list: the row of the log that showed it, and the item."""
+    choices = Choices.of(log)
+    return choices.rows, log.demands[choices.events]
+
+
+def _signals(policy: Policy, period: _Period) -> tuple[Floats, Floats]:
+    """The displayed entries' signals and scores, among the candidates that a request would have."""
+    recommender, replay, shown = period
+    queries = replay.queries()
+    eligibility = recommender.eligibility(queries, policy)
+    candidates, rows = recommender.panel.gather(queries, eligibility, recommender.pool_size, shown)
+    lists = candidates.lists
+    is_orphan = candidates.sources == NOBODY
+    scores = with_rules(lists.offsets, recommender.score(candidates), NO_OPINIONS, is_orphan)[0]
+    return card_signals(lists.values[rows], scores[rows], NO_OPINIONS, np.empty(0), 0), scores[rows]
+
+
+def _proven_gain(ranker: Ranker, entries: Entries, is_judge: Bools, users: Int64s) -> float:
+    """The rise in the clicked entries' mean reciprocal rank on their cards, or 0 if it is in doubt.
+
+    A click weighs the inverse of its slot's attention, so the old order gets no credit for it.
+    """
+    cards = entries.cards[is_judge]
+    before = entries.scores[is_judge]
+    after = scored(ranker, entries.signals[is_judge], HISTORY_SHARE * before)
+    weights = (entries.clicked / entries.looks)[is_judge]
+    rises = 1 / _ranks(cards, after) - 1 / _ranks(cards, before)
+    by_user = np.bincount(users[is_judge], weights * rises)
+    if by_user.sum() <= LEAST_ERRORS * np.linalg.norm(by_user):
+        return 0
+    return float(by_user.sum() / weights.sum())
+
+
+def _ranks(cards: Array, scores: Floats) -> Doubles:
+    """From 1 on each card. Entries that tie share their mean rank, whatever their slots."""
+    table = pl.DataFrame({"card": cards, "score": scores})
+    return table.select(pl.col("score").rank(descending=True).over("card")).to_series().to_numpy()

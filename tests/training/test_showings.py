@@ -1,0 +1,83 @@
+import numpy as np
+import polars as pl
+import pytest
+from logs import START, items_of
+
+import maylike
+from maylike.training.impressions import slot_power
+
+USERS, ITEMS, VIEWS, SLOTS = 4000, 40, 4, 4
+# Everybody browses the first ten items, far more than the others.
+FAMOUS = 10
+
+
+def visits(appeal, users=USERS, arranged=False, seed=0):
+    """Each user views some items and meanwhile gets a card, whose first slots are looked at most.
+
+    `appeal` gives each item's chance of a click. An `arranged` card mostly has the obscure on top.
+    """
+    random = np.random.default_rng(seed)
+    fame = np.where(np.arange(ITEMS) < FAMOUS, 20, 1)
+    rows = []
+    for user in range(users):
+        start = START + 600 * user
+        request = f"r{user}"
+        for step, item in enumerate(random.choice(ITEMS, VIEWS, p=fame / fame.sum())):
+            rows.append((user, f"i{item}", start + 30 * step, "view", None, None))
+        start += 30 * int(random.integers(VIEWS))
+        card = random.choice(ITEMS, SLOTS, replace=False)
+        if arranged and random.random() < 0.7:
+            card = np.sort(card)[::-1]
+        shown = "|".join(f"i{item}" for item in card)
+        rows.append((user, None, start + 10, "impression", shown, request))
+        is_clicked = random.random(SLOTS) < appeal[card] / np.arange(1, SLOTS + 1)
+        rows += [
+            (user, f"i{item}", start + 20, "click", None, request) for item in card[is_clicked]
+        ]
+    header = ["user", "item", "time", "action", "shown", "request"]
+    return pl.DataFrame(rows, header, orient="row", infer_schema_length=None)
+
+
+def trained(events, kind="lambdamart"):
+    ranker = {"kind": kind, "trees": 40, "requests": 6000}
+    slow = ["embedding", "sessions", "second_hop"]
+    return maylike.train(events, ranker=ranker, leave_out=slow, threads=1)
+
+
+def famous_share(model):
+    card = items_of(model.recommend(["i0", "i1", "i2"], k=5))
+    return np.mean([int(item[1:]) < FAMOUS for item in card])
+
+
+@pytest.mark.parametrize("kind", ["lambdamart", "rankboost", "bayes"])
+def test_the_card_learns_that_what_is_browsed_most_is_not_what_is_clicked_on_it(kind, tmp_path):
+    events = visits(np.where(np.arange(ITEMS) < FAMOUS, 0.03, 0.5))
+    model = trained(events, kind)
+    assert "replayed impressions with a click (validation MRR +" in str(model.summary)
+    model.save(tmp_path / "model")
+    assert famous_share(maylike.load(tmp_path / "model")) <= 0.2
+    assert famous_share(trained(events.filter(pl.col("action") != "impression"), kind)) >= 0.8
+
+
+@pytest.mark.parametrize("arranged", [False, True])
+def test_clicks_that_only_follow_the_slot_teach_nothing(arranged):
+    model = trained(visits(np.full(ITEMS, 0.4), arranged=arranged))
+    assert model.recommender.card_ranker is None
+    assert "did not clearly help" in model.summary.left_out["card ranker"]
+
+
+def test_the_summary_says_when_impressions_are_too_few_and_nothing_when_there_are_none():
+    events = visits(np.full(ITEMS, 0.4), users=300)
+    assert "it needs 300 replayed impressions" in trained(events).summary.left_out["card ranker"]
+    assert "card ranker" not in trained(events.filter(action="view")).summary.left_out
+
+
+def test_attention_is_told_from_appeal_when_the_best_items_are_usually_on_top():
+    random = np.random.default_rng(0)
+    items = random.integers(5, size=40_000)
+    ranks = (
+        np.where(random.random(len(items)) < 0.7, items, random.integers(5, size=len(items))) + 1
+    )
+    clicked = random.random(len(items)) < 0.5 / (items + 1) * ranks**-0.3
+    assert slot_power(ranks, clicked, items) == pytest.approx(0.3, abs=0.1)
+    assert slot_power(ranks, clicked, np.zeros_like(items)) > 0.8
