@@ -21,9 +21,10 @@ def beijing():
 def test_worked_example_of_the_back_off():
     fitted = Studied(beijing()).lessons.fitted(PlacePopularity)
     counts = ragged([{0: 1e8, 1: 9e8}, {0: 20, 1: 80}, {0: 8, 1: 12}, {0: 2}])
+    counts = counts.with_values(counts.values.repeat(2, axis=1))
     expert = replace(fitted, counts=counts, strengths=np.full(5, 10, np.float32))
-    rates = expert.rates(np.int32([[0, 1, 2, -1, 3]]), ragged([{0: 0}]))
-    assert rates[0] == pytest.approx([0.1909, 0.3303, 0.3303, 0.4419], abs=1e-4)
+    rates = expert.rates(np.int32([[0, -1, 1, 2, -1, 3]]), ragged([{0: 0}]))
+    assert rates[0, :4] == pytest.approx([0.1909, 0.3303, 0.3303, 0.4419], abs=1e-4)
 
 
 def test_residents_and_visitors_get_their_own_and_an_unknown_home_backs_off():
@@ -36,6 +37,16 @@ def test_residents_and_visitors_get_their_own_and_an_unknown_home_backs_off():
     assert cards["Oslo"][0].reason == "Popular with visitors to Beijing"
     tables = maylike.explain(model, k=1, city="Beijing")
     assert [tables[name]["demand"][0] for name in ("residents", "visitors")] == ["valley", "palace"]
+
+
+def test_a_city_with_few_visits_is_filled_from_its_own_market():
+    markets = {"valley": "Beijing", "palace": "Beijing", "beach": "Sanya", "reef": "Sanya"}
+    items = [{"item": item, "market": market} for item, market in markets.items()]
+    model = maylike.train(beijing(), items)
+    assert items_of(model.recommend(k=2, context={"city": "Sanya"})) == ["beach", "reef"]
+    later = model.with_items([{"item": "fjord", "market": "Oslo"}])
+    first = later.recommend(context={"city": "oslo"})[0]
+    assert (first.item, first.reason) == ("fjord", "In Oslo")
 
 
 def test_a_user_counts_once_a_day():

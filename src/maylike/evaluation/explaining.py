@@ -90,7 +90,7 @@ def _for_city(model: Model, city: str, k: int) -> dict[str, pl.DataFrame]:
     places, catalogue = model.recommender.expert(PlacePopularity), model.recommender.catalogue
     if places is None:
         raise InputError('This model knows no cities: its log had no "city" column.')
-    if places.path(city.lower(), None, None, None)[1] < 0:
+    if places.path(city.lower(), None, None, None)[2] < 0:
         raise InputError(
             f'The log has nobody in "{city}". {suggestion(city, places.cities()[:200])}'
         )

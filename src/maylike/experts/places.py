@@ -38,7 +38,8 @@ class PlacePopularity(Expert):
 
     Cell 0 is everywhere. `counts` lists each cell's demands in order, with their decayed visits.
     A cell's rate is (count + m × its parent's rate) / (total + m), with m its level's strength.
-    `elsewhere` is the share of interest that goes to markets other than the person's city.
+    `elsewhere` is the share of interest that goes to markets other than the person's city. Where
+    that is small, a city backs off to its own market, so its unvisited demands have a chance too.
     """
 
     name = "places"
@@ -58,6 +59,9 @@ class PlacePopularity(Expert):
         weights = np.exp2(-visits["age"].to_numpy()[:, None] / HALF_LIVES)
         demands, names, lists, strengths = visits["demand"].to_numpy(), [], [], []
         inherited = np.zeros(len(visits))
+        markets, here = lessons.catalogue.markets, _market_numbers(visits, lessons.catalogue)
+        away = _differ(markets.codes[demands, 0], here)
+        elsewhere = float((np.nansum(away) + 10) / (np.isfinite(away).sum() + 10))
         for level, key in zip(LEVELS, _cell_keys(), strict=True):
             keys = visits.select(key).to_series()
             inside = keys.is_not_null().to_numpy()
@@ -74,6 +78,12 @@ class PlacePopularity(Expert):
             fits = [own @ np.log(smoothed(others.clip(0), rest, parent, m)) for m in STRENGTHS]
             strengths.append(STRENGTHS[np.argmax(fits)])
             inherited[inside] = smoothed(others.clip(0), rest, parent, strengths[-1])
+            if level == LEVELS[0] and elsewhere <= LOCAL:
+                shares = np.zeros(len(lessons.catalogue))
+                members = _members(lessons.catalogue)
+                shares[members.keys] = members.values[:, 0]
+                local = smoothed(shares[demands] * (away == 0), 1, inherited, _odds(elsewhere))
+                inherited = np.where(np.isnan(here), inherited, local)
         counts = Ragged.stack(lists)
         favourites = favourites_of(
             counts.with_values(counts.values[:, 0]), lessons.catalogue, PROPOSED
@@ -84,7 +94,7 @@ class PlacePopularity(Expert):
             counts,
             np.array(strengths, np.float32),
             favourites,
-            _elsewhere(visits, lessons.catalogue),
+            elsewhere,
         )
 
     def adapted(self, catalogue: Catalogue, config: Config) -> Self:
@@ -97,8 +107,8 @@ class PlacePopularity(Expert):
 
     def propose(self, queries: Queries) -> Proposals:
         paths = queries.once(self._paths)
-        seeds = Ragged(*_cell_weights(paths, self._totals, self.strengths))
-        reached = spread(seeds, self.favourites)
+        seeds = Ragged(*_cell_weights(paths, self._totals, self._strengths))
+        reached = spread(seeds, self._favourites)
         return Proposals(reached.lists, seeds.keys[reached.seed])
 
     def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
@@ -134,27 +144,32 @@ class PlacePopularity(Expert):
 
     def rates(self, paths: Int32s, candidates: Ragged) -> Floats:
         """Each level's rate from the city down, for each half-life."""
-        return _rates(paths, candidates, self.counts, self._totals, self.strengths)
+        return _rates(paths, candidates, self._counts, self._totals, self._strengths)
 
     def path(
         self, city: str | None, resident: bool | None, home: str | None, device: str | None
     ) -> list[int]:
-        """The cell at each level, or -1."""
+        """The cell at each level, or -1. The city's market comes after the first."""
         role = "" if resident is None else "residents" if resident else "visitors"
         if not city:
-            return [0, -1, -1, -1, -1]
+            return [0] + [-1] * len(LEVELS)
         keys = (
             (city,),
             (city, role),
             (city, role, home or ""),
             (city, role, home or "", device or ""),
         )
-        return [0, *(self._numbers.get(_JOINT.join(key), -1) for key in keys)]
+        market = self.catalogue.markets.numbers.get(city) if self.elsewhere <= LOCAL else None
+        of_market = -1 if market is None else len(self.cells) + market
+        return [0, of_market, *(self._numbers.get(_JOINT.join(key), -1) for key in keys)]
 
     def cities(self) -> list[str]:
         return self.cells.filter(~self.cells.str.contains(_JOINT)).to_list()
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
+        if cause >= len(self.cells):
+            market = [*catalogue.markets.numbers][cause - len(self.cells)]
+            return f"In {catalogue.markets.names[str(market)]}"
         city, *finer = self.cells[cause].split(_JOINT)
         who = {"residents": "with locals in", "visitors": "with visitors to"}.get(
             finer[0] if finer else "", "in"
@@ -164,7 +179,7 @@ class PlacePopularity(Expert):
     def _paths(self, queries: Queries) -> Int32s:
         profiles = queries.once(profiles_of)
         rows = map(self.path, profiles.cities, profiles.residents, profiles.homes, profiles.devices)
-        return np.array(list(rows), np.int32).reshape(-1, len(LEVELS))
+        return np.array(list(rows), np.int32).reshape(-1, len(LEVELS) + 1)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -172,15 +187,45 @@ class PlacePopularity(Expert):
 
     @cached_property
     def _totals(self) -> Floats:
-        return self.counts.totals()
+        return self._counts.totals()
+
+    @cached_property
+    def _strengths(self) -> Floats:
+        return np.insert(self.strengths, 1, _odds(min(self.elsewhere, LOCAL)))
+
+    @cached_property
+    def _counts(self) -> Ragged:
+        """The cells, and then the markets."""
+        return Ragged.stack([self.counts, _members(self.catalogue)])
+
+    @cached_property
+    def _favourites(self) -> Ragged:
+        members = _members(self.catalogue)
+        members = members.where(self.catalogue.offered[members.keys])
+        # Demands are numbered as they first appear, so in a replay that order tells the future.
+        draws = np.random.default_rng(0).random(len(members.keys))
+        members = members.pick(*members.best(draws, len(draws)))
+        own = favourites_of(members.with_values(members.values[:, 0]), self.catalogue, PROPOSED)
+        return Ragged.stack([self.favourites, own])
 
 
-def _elsewhere(visits: pl.DataFrame, catalogue: Catalogue) -> float:
-    cities = visits["city"].replace_strict(
-        catalogue.markets.numbers, default=None, return_dtype=pl.Float32
-    )
-    away = _differ(catalogue.markets.codes[visits["demand"].to_numpy(), 0], cities.to_numpy())
-    return float((np.nansum(away) + 10) / (np.isfinite(away).sum() + 10))
+def _market_numbers(visits: pl.DataFrame, catalogue: Catalogue) -> Floats:
+    """Of each visit's city, or NaN."""
+    numbers = catalogue.markets.numbers
+    return visits["city"].replace_strict(numbers, default=None, return_dtype=pl.Float32).to_numpy()
+
+
+def _members(catalogue: Catalogue) -> Ragged:
+    """Each market's demands, with an equal share of one visit."""
+    codes = catalogue.markets.codes[:, 0]
+    placed = ~np.isnan(codes)
+    ones = np.ones((placed.sum(), len(HALF_LIVES)))
+    by_demand = Ragged.of(placed.astype(np.int64), codes[placed], ones)
+    return by_demand.transposed(len(catalogue.markets.numbers)).normalised()
+
+
+def _odds(share: float) -> float:
+    return share / (1 - share)
 
 
 def _differ(one: Array, other: Array) -> Array:
@@ -244,7 +289,7 @@ def _rates(
 ) -> Floats:
     spans, levels = totals.shape[1], paths.shape[1]
     rates, rate = (
-        np.empty((len(candidates.keys), spans * (levels - 1)), np.float32),
+        np.empty((len(candidates.keys), spans * (levels - 2)), np.float32),
         np.empty(spans),
     )
     for query in range(len(paths)):
@@ -259,8 +304,8 @@ def _rates(
                         rate[span] = (count + strengths[level] * rate[span]) / (
                             totals[cell, span] + strengths[level]
                         )
-                    if level:
-                        rates[row, span * (levels - 1) + level - 1] = (
-                            rate[span] if paths[query, 1] >= 0 else np.nan
-                        )
+                    if level > 1:
+                        is_placed = max(paths[query, 1], paths[query, 2]) >= 0
+                        column = span * (levels - 2) + level - 2
+                        rates[row, column] = rate[span] if is_placed else np.nan
     return rates
