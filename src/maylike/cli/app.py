@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from maylike.cli import answering, display, learning, simulating, steering
+from maylike.cli import answering, display, learning, simulating, steering, tuning
 from maylike.errors import MaylikeError
 
 app = Typer(
@@ -23,6 +23,7 @@ for command in (
     learning.check,
     learning.train,
     learning.evaluate,
+    tuning.tune,
     answering.recommend,
     learning.embed,
     answering.similar,

@@ -1,0 +1,1 @@
+"""A time-boxed search for the settings that suit one log."""
