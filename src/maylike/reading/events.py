@@ -69,10 +69,7 @@ def read_events(
 def check_events(
     table: Table, users: pl.Series, *, allow_empty: bool, cards: pl.Series | None = None
 ) -> Events:
-    actions = _read_actions(table)
-    columns = {"user": users, "item": _read_items(table, actions), "action": actions}
-    columns |= _read_when(table) | _read_details(table)
-    columns |= {name: table.text(name) for name in table.others(_NOT_CONTEXT)}
+    columns = event_columns(table, users)
     if "time" in columns and len(table.sheets) > 1:
         columns[_SHEET] = table.sheet_numbers()
 
@@ -84,6 +81,14 @@ def check_events(
     if "request" in columns:
         events = _without_unknown_requests(events, cards, table.notes)
     return Events(events, tuple(table.notes))
+
+
+def event_columns(table: Table, users: pl.Series) -> dict[str, pl.Series]:
+    """Each column in its final type, with the rows as given."""
+    actions = _read_actions(table)
+    columns = {"user": users, "item": _read_items(table, actions), "action": actions}
+    columns |= _read_when(table) | _read_details(table)
+    return columns | {name: table.text(name) for name in table.others(_NOT_CONTEXT)}
 
 
 def _read_actions(table: Table) -> pl.Series:

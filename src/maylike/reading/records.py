@@ -61,8 +61,8 @@ class LiveEvent(NamedTuple):
     others: Mapping[str, Any] | None = None
 
 
-class _UnusualError(Exception):
-    """The history needs the table reader."""
+class UnusualError(Exception):
+    """The events need the table reader."""
 
 
 def as_time(value: object, settings: DataSettings) -> int:
@@ -94,7 +94,7 @@ def read_history(history: Any, settings: DataSettings) -> list[Record]:
     events = history if types == {dict} else [_as_event(entry) for entry in history]
     try:
         return _read_ordinary(events, settings)
-    except _UnusualError:
+    except UnusualError:
         return _read_as_table(events, settings)
 
 
@@ -134,18 +134,30 @@ def _read_as_table(source: Any, settings: DataSettings) -> list[Record]:
 
 
 @lru_cache(maxsize=256)
-def _match(keys: frozenset[str], chosen: tuple[tuple[str, str], ...]) -> dict[str, str]:
+def match_keys(keys: frozenset[str], chosen: tuple[tuple[str, str], ...]) -> dict[str, str]:
     if not all(isinstance(key, str) for key in keys):
-        raise _UnusualError
+        raise UnusualError
     return HISTORY.match(sorted(keys), dict(chosen), HISTORY.noun)
 
 
 def _read_ordinary(events: Sequence[dict[str, Any]], settings: DataSettings) -> list[Record]:
+    keys = match_keys(frozenset().union(*events), tuple(settings.columns.items()))
+    given = {column: [event.get(key) for event in events] for column, key in keys.items()}
+    columns = ordinary_columns(given, len(events), settings)
+    if "user" in columns and len({*columns["user"]} - {None}) > 1:
+        raise UnusualError
+    records = records_of(columns)
+    if "id" in columns:
+        return _without_resent(records, columns["id"])
+    return sorted(records, key=attrgetter("time")) if "time" in columns else records
+
+
+def ordinary_columns(
+    given: Mapping[str, list[Any]], rows: int, settings: DataSettings
+) -> dict[str, list[Any]]:
     """Works by column, so that a column which no event has costs nothing."""
-    keys = _match(frozenset().union(*events), tuple(settings.columns.items()))
     columns: dict[str, list[Any]] = {}
-    for column, key in keys.items():
-        values = [event.get(key) for event in events]
+    for column, values in given.items():
         if column in _TIMES and any(value is not None for value in values):
             columns[column] = _times(values, column, settings)
         elif column == "action":
@@ -154,29 +166,29 @@ def _read_ordinary(events: Sequence[dict[str, Any]], settings: DataSettings) -> 
             columns[column] = list(map(read, values))
 
     if "time" in columns and "timezone" not in columns:
-        columns["timezone"] = [stated_zone(event.get(keys["time"])) for event in events]
-    if "user" in columns and len({*columns["user"]} - {None}) > 1:
-        raise _UnusualError
-    items = columns.setdefault("item", [None] * len(events))
+        columns["timezone"] = list(map(stated_zone, given["time"]))
+    if None in (items := columns.setdefault("item", [None] * rows)):
+        pairs = zip(items, columns.get("action") or repeat("view"), strict=False)
+        if any(item is None and needs_item(action, settings) for item, action in pairs):
+            raise UnusualError
+    return columns
+
+
+def records_of(columns: Mapping[str, Sequence[Any]]) -> list[Record]:
     fields = [columns.get(name) or repeat(blank) for name, blank in Record._field_defaults.items()]
-    records = list(map(Record._make, zip(*fields, strict=False)))
-    if None in items and any(r.item is None and needs_item(r.action, settings) for r in records):
-        raise _UnusualError
-    if "id" in columns:
-        return _without_resent(records, columns["id"])
-    return sorted(records, key=attrgetter("time")) if "time" in columns else records
+    return list(map(Record._make, zip(*fields, strict=False))) if columns["item"] else []
 
 
 def _times(values: list[Any], column: str, settings: DataSettings) -> list[int | None]:
     instants = [quick_time(value, settings) for value in values]
     if instants.count(None) > (0 if column == "time" else sum(v is None for v in values)):
-        raise _UnusualError
+        raise UnusualError
     return instants
 
 
 def _actions(values: list[Any], settings: DataSettings) -> list[str]:
     if not {*map(type, values)} <= {str, type(None)}:
-        raise _UnusualError
+        raise UnusualError
     meanings = {text: canonical_action(text or "", settings) for text in set(values)}
     return [meanings[text] for text in values]
 
@@ -200,14 +212,14 @@ def _dwell(value: Any) -> float | None:
     if value is None:
         return None
     if type(value) not in (int, float) or not 0 <= value <= LONGEST_DWELL:
-        raise _UnusualError
+        raise UnusualError
     # Rounded as a log's are, so that both give a model the same features.
     return float(np.float32(value))
 
 
 def _shown(value: Any) -> tuple[str, ...]:
     if type(value) is str and value.lstrip().startswith("["):
-        raise _UnusualError
+        raise UnusualError
     return tuple(cell_list(value))
 
 

@@ -54,11 +54,24 @@ class Document(NamedTuple):
     revision: int
 
 
+class Reject(NamedTuple):
+    """A message that could not be read. Its text is kept only under a user, who can be erased."""
+
+    time: int
+    place: str
+    reason: str
+    user: str | None = None
+    message: str | None = None
+
+
 class Store(ABC):
     """Safe to share between threads and processes. Times are microseconds since 1970 in UTC.
 
     A call that fails raises `StoreError` and changes nothing, and a later call tries afresh.
     """
+
+    # Its path, or its URL with no password.
+    name: str
 
     @abstractmethod
     def append(self, events: Sequence[LiveEvent]) -> list[bool]:
@@ -85,6 +98,18 @@ class Store(ABC):
         self, since: int | None = None, until: int | None = None, *, signals: bool = False
     ) -> Iterator[pl.DataFrame]:
         """Parts of the logged cards in time order, a row for each entry."""
+
+    @abstractmethod
+    def requests(self) -> Iterator[pl.Series]:
+        """Parts of the ids of the logged cards."""
+
+    @abstractmethod
+    def set_aside(self, rejects: Sequence[Reject]) -> None:
+        """Durable once it returns. Only the latest thousand are kept."""
+
+    @abstractmethod
+    def rejects(self) -> list[Reject]:
+        """Oldest first, and one for each place."""
 
     @abstractmethod
     def merge(self, source: str, target: str) -> int:

@@ -1,0 +1,76 @@
+"""The store's tables.
+
+Personal data lies only in the three logs, whose rows are appended and never grow, and in no
+index. When SQLite moves a row or an index entry it may leave a copy behind that no deletion
+reaches, and this way it has no cause to move any.
+"""
+
+from maylike.errors import StoreError
+from maylike.store.database import Database, Session
+
+VERSION = 1
+LOGS = ("events", "cards", "rejects")
+
+# `arrival` is a row's first `id`, which it keeps when a merge appends it again. `person` is the
+# user's id as JSON, and `owner` a hash of it. `body` is JSON. `extra` is an event's further
+# columns and former receipts, or a card's signals.
+_LOG = """
+    CREATE TABLE {log} (
+        id {integer} PRIMARY KEY, arrival {integer}, time {integer}, owner {integer},
+        person TEXT, body TEXT, extra {bytes}
+    );
+    CREATE INDEX {log}_by_time ON {log} (time, arrival) WHERE time IS NOT NULL
+"""
+# `keys` finds a user's events: `place` is an event's time, or else the receipt for its id. As
+# both kinds lie side by side, appending an event changes one page out of order and not two.
+_OTHERS = """
+    CREATE INDEX cards_by_owner ON cards (owner) WHERE owner IS NOT NULL;
+    CREATE TABLE keys (
+        owner {integer}, place {integer}, arrival {integer}, event {integer},
+        PRIMARY KEY (owner, place, arrival)
+    ) {clustered};
+    CREATE TABLE documents (
+        topic TEXT, name TEXT, value TEXT, revision {integer}, PRIMARY KEY (topic, name)
+    );
+    CREATE INDEX documents_by_revision ON documents (topic, revision);
+    CREATE TABLE maylike (
+        version {integer}, revision {integer}, events {integer}, cards {integer}, rejects {integer}
+    );
+    INSERT INTO maylike VALUES ({version}, 0, 0, 0, 0)
+"""
+
+
+def prepare(database: Database, create: bool) -> None:
+    """Check that the database is a store of this version, or make an empty one so."""
+    with database.reading() as session:
+        if _is_ready(database, session):
+            return
+    if not create:
+        raise StoreError(
+            f"{database.name} holds no store yet.\n`maylike import` or `maylike serve` makes one."
+        )
+    scripts = [_LOG.format(log=log, **database.words) for log in LOGS]
+    scripts.append(_OTHERS.format(version=VERSION, **database.words))
+    with database.writing() as session:
+        # Another process may have had its turn first.
+        if not _is_ready(database, session):
+            database.create(session, ";".join(scripts).split(";"))
+
+
+def advance(session: Session, counter: str, count: int) -> int:
+    """Take the next numbers of a counter, and give the first."""
+    sql = f"UPDATE maylike SET {counter} = {counter} + ? RETURNING {counter}"
+    return session.run(sql, count)[0][0] - count + 1
+
+
+def _is_ready(database: Database, session: Session) -> bool:
+    if not (tables := database.tables(session)):
+        return False
+    if "maylike" not in tables:
+        raise StoreError(f"{database.name} is another program's database.\nName a new one.")
+    if (version := session.run("SELECT version FROM maylike")[0][0]) != VERSION:
+        raise StoreError(
+            f"{database.name} has schema version {version}, and this maylike knows {VERSION}.\n"
+            "Upgrade maylike."
+        )
+    return True
