@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from maylike.cli import answering, display, learning, simulating, steering, tuning
+from maylike.cli import answering, display, learning, measuring, simulating, steering, tuning
 from maylike.errors import MaylikeError
 
 app = Typer(
@@ -31,11 +31,13 @@ for command in (
     learning.update,
     steering.explain,
     steering.learn,
+    measuring.stats,
     simulating.simulate,
     simulating.loop,
 ):
     app.command()(command)
 app.add_typer(steering.rules, name="rules")
+app.add_typer(measuring.experiment, name="experiment")
 
 
 def _show_version(wanted: bool) -> None:

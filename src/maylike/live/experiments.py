@@ -20,7 +20,7 @@ MOST_ARMS = 8
 _RUNNING = "/running"
 
 Metric: TypeAlias = Literal["click_through", "conversion", "bounce"]
-Name: TypeAlias = Annotated[str, Meta(max_length=64, pattern=r"^\w[\w.-]*$")]
+Name: TypeAlias = Annotated[str, Meta(max_length=64, pattern=r"^\w[\w.-]*$(?!\n)")]
 Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200)]
 Time: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
 
