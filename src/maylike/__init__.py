@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from maylike.evaluation.evaluate import evaluate
     from maylike.evaluation.explaining import explain
     from maylike.evaluation.rules import rule_report, try_rules
+    from maylike.intent.model import Intent
     from maylike.model import Model, Recommendation, load
     from maylike.training.clicks import learn
     from maylike.training.train import check, embed, train
@@ -19,6 +20,7 @@ __all__ = [
     "Config",
     "ConfigError",
     "InputError",
+    "Intent",
     "MaylikeError",
     "Model",
     "ModelError",
@@ -38,6 +40,7 @@ __all__ = [
 # Imported on first use, so that `maylike --help` does not wait for Numba and Polars.
 _HOMES = {
     "Config": "config",
+    "Intent": "intent.model",
     "Model": "model",
     "Recommendation": "model",
     "check": "training.train",

@@ -21,6 +21,8 @@ from maylike.data.histories import Histories
 from maylike.errors import InputError, ModelError
 from maylike.experts import STORED, Expert
 from maylike.experts.covisits import Covisits
+from maylike.intent.model import Intent, IntentModel
+from maylike.intent.tables import IntentJob
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.progress import Progress, silent
@@ -60,6 +62,7 @@ class Model:
     encoder: Encoder
     recommender: Recommender
     memory: Histories | None
+    intent_model: IntentModel | None = None
 
     def __repr__(self) -> str:
         return f"<maylike.Model of {self.recommender.catalogue.is_item.sum():,} items>"
@@ -159,6 +162,50 @@ class Model:
         _ = recommender.rulebook
         return replace(self, recommender=recommender)
 
+    def intent(self, history: Any = (), k: int = 5, *, time: Any = None) -> list[Intent]:
+        """The `k` labels that one history is likeliest to be heading for.
+
+        `history` and `time` are as for `recommend`.
+        """
+        intent_model, catalogue = self.require_intent(), self.recommender.catalogue
+        queries = ask_one(self.encoder, catalogue.demands, {}, history, None, time, None)
+        return intent_model.answer(queries, checked_k(k), catalogue)[0]
+
+    def intent_batch(
+        self,
+        events: Source | Events,
+        requests: Source | Requests | None = None,
+        k: int = 5,
+        *,
+        reasons: bool = False,
+        progress: Progress = silent,
+    ) -> pl.DataFrame:
+        """The columns `user, rank, label, probability`, and `reason` if asked.
+
+        `events` and `requests` are as for `recommend_batch`.
+        """
+        report = partial(progress, "Answering")
+        job = self.intent_job(events, requests)
+        return job.intents(checked_k(k), reasons=reasons, report=report)
+
+    def user_vectors(
+        self, events: Source | Events, requests: Source | Requests | None = None
+    ) -> pl.DataFrame:
+        """The columns `user` and `vector`: each history's sequence embedding, or else zeros."""
+        return self.intent_job(events, requests).vectors()
+
+    def intent_job(self, events: Source | Events, requests: Source | Requests | None) -> IntentJob:
+        intent_model, catalogue = self.require_intent(), self.recommender.catalogue
+        return IntentJob(intent_model, catalogue, self.batch(events, requests), self.config.threads)
+
+    def require_intent(self) -> IntentModel:
+        if self.intent_model is None:
+            raise ModelError(
+                "This model was trained with no labels, so it predicts no intent. "
+                "Train it with --labels FILE, or with --label-attribute COLUMN."
+            )
+        return self.intent_model
+
     def similar(
         self,
         items: Any,
@@ -239,7 +286,11 @@ class Model:
         """A model that also knows these items, or their new values, with no training."""
         catalogue = self.recommender.catalogue
         later = catalogue.extended(catalogue.demands, read_items(items, self.config.data).table)
-        return replace(self, recommender=self.recommender.adapted(later, self.config))
+        return replace(
+            self,
+            recommender=self.recommender.adapted(later, self.config),
+            intent_model=self.intent_model and self.intent_model.adapted(later),
+        )
 
     @cached_property
     def _similarity(self) -> Similarity:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from maylike.data.overview import Described, Overview
 from maylike.embeddings.embedding import Study
+from maylike.intent.fitting import IntentStudy
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Summary(Described):
     repeats: bool = False
     revisit_share: float = 0
     drift: Drift | None = None
+    intent: IntentStudy | None = None
 
     def lines(self) -> list[tuple[str, str]]:
         return [
@@ -50,6 +52,7 @@ class Summary(Described):
             *(self.drift.lines() if self.drift else []),
             *(self._expert_lines() if self.experts else []),
             *(_embedding_lines(self.embedding) if self.embedding else []),
+            *(_intent_lines(self.intent) if self.intent else []),
             *(("Left out", f"{name}: {cause}") for name, cause in self.left_out.items()),
             *(self.log.remarks() if self.experts else (("Note", note) for note in self.log.notes)),
         ]
@@ -80,4 +83,20 @@ def _embedding_lines(study: Study) -> list[tuple[str, str]]:
     return [
         ("Embedding", f"{plan}, with {using}"),
         *([("Embedding", f"events dropped: {dropped}")] if dropped else []),
+    ]
+
+
+def _intent_lines(study: IntentStudy) -> list[tuple[str, str]]:
+    sizes = f"{study.labels:,} labels from {study.examples:,} examples"
+    start = "pre-trained and then learned" if study.is_pretrained else "learned from the labels"
+    checked = "too few examples to hold any out, so the probabilities are not calibrated"
+    if study.accuracy is not None:
+        checked = (
+            f"calibrated on {study.held_out:,} held-out examples, with {study.accuracy:.1%} right "
+            f"at the first guess (the commonest label: {study.prior_accuracy:.1%})"
+        )
+    return [
+        ("Intent", f"{sizes}; page vectors {start}"),
+        ("Intent", f"pages are weighed with {study.weighing}"),
+        ("Intent", checked),
     ]

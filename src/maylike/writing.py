@@ -13,17 +13,17 @@ Formats: TypeAlias = Mapping[str, Callable[[pl.DataFrame, Any], object]]
 
 
 def _word2vec(vectors: pl.DataFrame, file: BinaryIO, *, binary: bool) -> None:
-    items, matrix = vectors["item"], vectors["vector"].to_numpy()
-    if len(spaced := items.filter(items.str.contains(r"\s"))):
+    ids, matrix = vectors.to_series(), vectors["vector"].to_numpy()
+    if len(spaced := ids.filter(ids.str.contains(r"\s"))):
         raise InputError(
             f'word2vec cannot hold an id with a space, as "{spaced[0]}" is. Use Parquet.'
         )
     file.write("{} {}\n".format(*matrix.shape).encode())
     if binary:
-        rows = zip(items, matrix.astype("<f4"), strict=True)
-        file.writelines(f"{item} ".encode() + row.tobytes() + b"\n" for item, row in rows)
+        rows = zip(ids, matrix.astype("<f4"), strict=True)
+        file.writelines(f"{name} ".encode() + row.tobytes() + b"\n" for name, row in rows)
     else:
-        table = pl.DataFrame(matrix, orient="row").insert_column(0, items)
+        table = pl.DataFrame(matrix, orient="row").insert_column(0, ids)
         table.write_csv(file, include_header=False, separator=" ", quote_style="never")
 
 

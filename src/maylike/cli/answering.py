@@ -14,17 +14,16 @@ from maylike.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+    from maylike.reading.events import Events
+    from maylike.reading.requests import Requests
+
 
 def recommend(
     model: options.ModelFolder,
-    events: Annotated[
-        list[str],
-        Option(metavar="FILE", help="The users' histories. They never change the model."),
-    ],
-    user: Annotated[str | None, Option(metavar="ID", help="One user to answer for.")] = None,
-    requests: Annotated[
-        str | None, Option(metavar="FILE", help="A table of requests: user, and optionally more.")
-    ] = None,
+    events: options.HistoryFiles,
+    user: options.User = None,
+    requests: options.RequestFile = None,
+    time: options.Time = None,
     k: options.Count = 10,
     types: options.Types = None,
     where: options.Where = None,
@@ -46,20 +45,15 @@ def recommend(
 ) -> None:
     """Recommend items for one user, or for a table of requests."""
     from maylike.cli.results import check_result_file
-    from maylike.reading.events import read_events
-    from maylike.reading.requests import read_requests
     from maylike.writing import CARDS, write_file
 
-    if (user is None) == (requests is None):
-        raise InputError("Say whom to recommend for: either --user ID or --requests FILE.")
+    check_whom(user, requests, time)
     check_result_file(out, [*events, requests, items], model)
     check_result_file(log, [*events, requests, items], model, CARDS)
     if log is not None and log.exists():
         raise InputError(f"{log} exists, and logged cards cannot be made again. Name a new file.")
-    loaded = with_rules(_open(model, items, skip_bad_rows, encoding, threads, config), rules)
-    histories = read_events(events, loaded.config.data, allow_empty=True)
-    asked = read_requests(requests or [{"user": user}], loaded.config.data)
-    _pass_on(histories.notes + asked.notes)
+    loaded = with_rules(open_model(model, items, skip_bad_rows, encoding, threads, config), rules)
+    histories, asked = read_asked(loaded, events, user, requests, time)
     policy: dict[str, Any] = {
         "types": types and types.split(","),
         "where": where,
@@ -103,7 +97,7 @@ def similar(
     if bool(sources) == every or (every and (together or unlike)):
         raise InputError("Name one item or more, or pass --all with no --together or --unlike.")
     check_result_file(out, [items], model)
-    loaded = _open(model, items, skip_bad_rows, encoding, threads)
+    loaded = open_model(model, items, skip_bad_rows, encoding, threads)
     if sources and (together or unlike):
         found = loaded.similar(sources, k, unlike=unlike or (), where=where, within_km=within_km)
         rows = [("|".join(sources), rank, *each[:2]) for rank, each in enumerate(found, 1)]
@@ -127,16 +121,59 @@ def vectors(
     out: Annotated[
         Path, Option(metavar="FILE", help="A .parquet, or word2vec .txt or .bin, file.")
     ],
+    events: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Export these users' vectors instead. It needs intent."),
+    ] = None,
+    threads: options.Threads = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    encoding: options.Encoding = None,
 ) -> None:
-    """Export the items' vectors."""
+    """Export the items' vectors, or users' sequence embeddings."""
     from maylike.cli.results import check_result_file
-    from maylike.writing import VECTORS
+    from maylike.reading.events import read_events
+    from maylike.writing import VECTORS, write_file
 
-    check_result_file(out, [], model, VECTORS)
-    maylike.load(model).export_vectors(out)
+    check_result_file(out, events or [], model, VECTORS)
+    loaded = open_model(model, None, skip_bad_rows, encoding, threads)
+    if not events:
+        loaded.export_vectors(out)
+        return
+    histories = read_events(events, loaded.config.data)
+    _pass_on(histories.notes)
+    write_file(loaded.user_vectors(histories), out, VECTORS)
 
 
-def _open(
+def check_whom(user: str | None, requests: str | None, time: str | None) -> None:
+    if (user is None) == (requests is None):
+        raise InputError("Say whom to answer for: either --user ID or --requests FILE.")
+    if time is not None and user is None:
+        raise InputError("--time goes with --user. A table of requests has its own time column.")
+
+
+def read_asked(
+    model: "maylike.Model",
+    events: list[str],
+    user: str | None,
+    requests: str | None,
+    time: str | None,
+) -> tuple["Events", "Requests"]:
+    from maylike.reading.events import read_events
+    from maylike.reading.records import as_time
+    from maylike.reading.requests import read_requests
+
+    settings, request = model.config.data, {"user": user}
+    if time is not None:
+        # Refused here, since a table would let a placeholder pass as no time.
+        as_time(time, settings)
+        request["time"] = time
+    histories = read_events(events, settings, allow_empty=True)
+    asked = read_requests(requests or [request], settings)
+    _pass_on(histories.notes + asked.notes)
+    return histories, asked
+
+
+def open_model(
     folder: Path,
     items: str | None,
     skip_bad_rows: bool,

@@ -8,7 +8,16 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from maylike.cli import answering, display, learning, measuring, simulating, steering, tuning
+from maylike.cli import (
+    answering,
+    display,
+    intending,
+    learning,
+    measuring,
+    simulating,
+    steering,
+    tuning,
+)
 from maylike.errors import MaylikeError
 
 app = Typer(
@@ -28,6 +37,7 @@ for command in (
     learning.embed,
     answering.similar,
     answering.vectors,
+    intending.intent,
     learning.update,
     steering.explain,
     steering.learn,

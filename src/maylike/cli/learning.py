@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -32,6 +32,10 @@ def train(
     events: options.EventFiles,
     out: options.NewModel,
     items: options.ItemFile = None,
+    labels: options.LabelFile = None,
+    label_attribute: options.LabelAttribute = None,
+    goals: options.Goals = None,
+    sequence: options.SequenceKind = None,
     config: options.ConfigFile = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
@@ -41,8 +45,17 @@ def train(
 ) -> None:
     """Learn a model from a log."""
     flags = {"seed": seed, "threads": threads, "embedding": {"device": device}}
+    flags |= _model_flags(labels, label_attribute, goals, sequence)
     chosen = options.settings(config, skip_bad_rows, encoding, **flags)
-    make(partial(maylike.train, events, items, chosen), out)
+    make(partial(maylike.train, events, items, chosen, labels=labels), out)
+
+
+def _model_flags(
+    labels: str | None, attribute: str | None, goals: list[str] | None, sequence: str | None
+) -> dict[str, Any]:
+    if labels is not None and attribute:
+        raise InputError("Say where the labels come from: either --labels or --label-attribute.")
+    return {"intent": {"attribute": attribute, "goals": goals}, "sequence": {"kind": sequence}}
 
 
 def embed(

@@ -33,6 +33,35 @@ Device = Annotated[
     str | None, Option(metavar="cpu|cuda", help="Where the vectors are trained. Default: cpu.")
 ]
 ItemFile = Annotated[str | None, Option("--items", metavar="FILE", help="The item table.")]
+LabelFile = Annotated[
+    str | None,
+    Option("--labels", metavar="FILE", help="For intent: user, label, and optionally time."),
+]
+LabelAttribute = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="For intent: the label is this of the item at a goal action."),
+]
+Goals = Annotated[
+    list[str] | None,
+    Option("--goal", metavar="ACTION", help="A goal action; may be repeated. Default: book."),
+]
+SequenceKind = Annotated[
+    str | None,
+    Option("--sequence", metavar="lstm|attention", help="Add a sequence model. Default: none."),
+]
+HistoryFiles = Annotated[
+    list[str],
+    Option("--events", metavar="FILE", help="The users' histories. They never change the model."),
+]
+User = Annotated[str | None, Option(metavar="ID", help="One user to answer for.")]
+RequestFile = Annotated[
+    str | None,
+    Option("--requests", metavar="FILE", help="A table of requests: user, and optionally more."),
+]
+Time = Annotated[
+    str | None,
+    Option(metavar="WHEN", help="When --user asks; later events are unseen. Default: their last."),
+]
 ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings, in TOML.")]
 Count = Annotated[int, Option("-k", min=1, help="How many results a request gets.")]
 Seed = Annotated[int | None, Option(help="Seeds every random choice. Default: 0.")]

@@ -138,6 +138,11 @@ REQUESTS = Layout(
     {**_WHO_AND_WHEN, "candidates": "candidate_ids", **_TRIP, **_DATES, **CONTEXT},
     required=("user",),
 )
+LABELS = Layout(
+    "labels",
+    {**_WHO_AND_WHEN, "label": "label_id > intent target class"},
+    required=("user", "label"),
+)
 ITEMS = Layout(
     "items",
     {

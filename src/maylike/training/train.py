@@ -1,6 +1,7 @@
 """`maylike.check`, `maylike.train` and `maylike.embed`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +13,12 @@ from maylike.embeddings.runs import device_named
 from maylike.errors import InputError, NothingToLearn
 from maylike.experts import BUILT_IN, Expert, Lessons
 from maylike.experts.vectors import RecentTaste
+from maylike.intent.examples import Examples
+from maylike.intent.fitting import fit_intent
 from maylike.model import Model
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
+from maylike.reading.labels import read_labels
 from maylike.summary import Summary
 from maylike.training.fit import fit
 from maylike.training.rehearsals import recommender_of
@@ -32,6 +36,7 @@ def train(
     items: Source | None = None,
     config: ConfigSource = None,
     *,
+    labels: Source | None = None,
     experts: Sequence[type[Expert]] = (),
     progress: Progress = silent,
     **settings: Any,
@@ -39,10 +44,21 @@ def train(
     """Learn a model from an event log and, if there is one, an item table: paths or frames.
 
     `config` is a TOML file or a mapping, and `settings` such as `seed=1` override it.
+    With `labels`, or an `attribute` under `[intent]`, the model also predicts intent.
     `experts` are classes of your own, which join the built-in ones.
     """
     chosen = ready_config(config, settings, progress)
-    return train_on(Dataset.read(events, items, chosen), chosen, experts, progress)
+    given = None if labels is None else read_labels(labels, chosen.data)
+    dataset = Dataset.read(events, items, chosen)
+    if given is None and not chosen.intent.attribute:
+        return train_on(dataset, chosen, experts, progress)
+    examples = Examples.of(dataset, given, chosen)
+    report = partial(progress, "Learning intent")
+    intent_model, study = fit_intent(examples, dataset.catalogue, chosen, report=report)
+    model = train_on(dataset, chosen, experts, progress)
+    overview = replace(dataset.overview, notes=dataset.overview.notes + examples.notes)
+    summary = replace(model.summary, log=overview, intent=study)
+    return replace(model, summary=summary, intent_model=intent_model)
 
 
 def embed(

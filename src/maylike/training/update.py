@@ -82,7 +82,8 @@ def update(
     drift = Drift(int(is_new.sum()), new_items, *_movement(old.embedding, fresh.embedding))
     summary = replace(model.summary, log=dataset.overview, drift=drift)
     memory = None if model.memory is None else remembered(log)
-    return Model(chosen, summary, dataset.encoder, recommender, memory)
+    intent_model = model.intent_model and model.intent_model.adapted(fresh.catalogue)
+    return Model(chosen, summary, dataset.encoder, recommender, memory, intent_model)
 
 
 def _check_fixed(old: Config, new: Config) -> None:

@@ -1,0 +1,1 @@
+"""Predicts which label, such as a car series or a destination, a visitor is heading for."""

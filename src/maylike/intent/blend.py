@@ -1,0 +1,43 @@
+"""Weighs several opinions of the labels into one calibrated probability."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from maylike.kernels.arrays import Array, Doubles, Floats, Int32s
+
+# The precision of the prior that holds the weights near their start when examples are few.
+PULL = 4.0
+
+
+def softmax(logits: Array) -> Array:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def log_losses(probabilities: Floats, labels: Int32s) -> Doubles:
+    """Each example's surprise, which is capped, so that one label never seen cannot rule a mean."""
+    given = probabilities[np.arange(len(labels)), labels]
+    return -np.log(np.maximum(given, 1e-6), dtype=np.float64)
+
+
+def blended(opinions: Floats, weights: Floats) -> Floats:
+    """Logits by request and label, from `opinions[opinion, request, label]`."""
+    return (weights @ opinions.reshape(len(weights), -1)).reshape(opinions.shape[1:])
+
+
+def fit_blend(opinions: Floats, labels: Int32s, start: Floats) -> Floats:
+    """The weights under which held-out labels are likeliest. With one opinion, a temperature."""
+    rows = np.arange(len(labels))
+    flat = opinions.reshape(len(start), -1).astype(np.float64)
+
+    def cost(weights: Doubles) -> tuple[float, Doubles]:
+        logits = (weights @ flat).reshape(opinions.shape[1:])
+        errors = softmax(logits)
+        # The likeliest label's probability gives the normaliser, and cannot underflow.
+        loss = (logits.max(axis=1) - np.log(errors.max(axis=1)) - logits[rows, labels]).sum()
+        errors[rows, labels] -= 1
+        gap = weights - start
+        return loss + PULL / 2 * gap @ gap, flat @ errors.ravel() + PULL * gap
+
+    found = minimize(cost, start.astype(np.float64), jac=True, method="L-BFGS-B", tol=1e-6)
+    return found.x.astype(np.float32)

@@ -1,0 +1,203 @@
+"""Fits an intent model: choices and calibration on held-out users, then its parts on everyone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from maylike.config import Config
+from maylike.data.catalogue import Catalogue
+from maylike.data.queries import Queries
+from maylike.embeddings.embedding import Embedding
+from maylike.embeddings.schedule import USUAL_EXPONENT, Plan
+from maylike.errors import NothingToLearn
+from maylike.intent.bag import Bag
+from maylike.intent.blend import blended, fit_blend, log_losses, softmax
+from maylike.intent.embedding import SequenceEmbedding
+from maylike.intent.examples import Examples, item_column
+from maylike.intent.model import BAG, EMBEDDING, OPINIONS, PRIOR, IntentModel
+from maylike.intent.pages import Pages, naming_column
+from maylike.intent.weighing import LEAST_DWELL, Weighing
+from maylike.kernels.arrays import Bools, Floats
+from maylike.kernels.lanes import aligned_rows
+from maylike.progress import Report, part_of, silent
+
+HELD_OUT_SHARE = 0.2
+# The blend has few weights, so it needs no more held-out examples × labels than this.
+HELD_OUT_CELLS = 2_000_000
+# A weighing is tried on at most this many examples, and only if this many others can judge it.
+TRIAL_EXAMPLES, LEAST_JUDGES = 10_000, 100
+HALF_LIFE_PAGES = (2, 4, 8, 16, 32, None)
+HALF_LIFE_DAYS = (0.5, 2, 8, 32, None)
+# The quantiles of dwell that are tried as its cap.
+DWELL_CAPS = (0.5, 0.75, 0.9, 0.98)
+# Pre-training passes over about this many events, within these numbers of epochs.
+BUDGET, LEAST_EPOCHS, MOST_EPOCHS = 10_000_000, 2, 10
+
+
+@dataclass(frozen=True)
+class IntentStudy:
+    """How training went. The accuracies are on the held-out examples, and None without any."""
+
+    examples: int
+    labels: int
+    weighing: Weighing
+    is_pretrained: bool
+    held_out: int
+    accuracy: float | None
+    prior_accuracy: float | None
+
+
+def pretrained(examples: Examples, catalogue: Catalogue, config: Config) -> Floats:
+    """A centred skip-gram vector for each page, from the usable events; else zeros."""
+    log = examples.log.without(~examples.is_usable)
+    settings = msgspec.structs.replace(config.embedding, dim=config.intent.dim, evidence=0)
+    epochs = min(max(BUDGET // max(len(log.demands), 1), LEAST_EPOCHS), MOST_EPOCHS)
+    chosen = msgspec.structs.replace(config, embedding=settings)
+    try:
+        embedding = Embedding.learn(log, catalogue, chosen, Plan(USUAL_EXPONENT, epochs))
+    except NothingToLearn:
+        return aligned_rows(len(catalogue), settings.dim)
+    units = embedding.units.copy()
+    units[embedding.known] -= units[embedding.known].mean(axis=0)
+    return units
+
+
+def fit_intent(
+    examples: Examples,
+    catalogue: Catalogue,
+    config: Config,
+    vectors: Floats | None = None,
+    report: Report = silent,
+) -> tuple[IntentModel, IntentStudy]:
+    """`vectors` are what `pretrained` gives, if the caller has them already."""
+    report(0)
+    vectors = pretrained(examples, catalogue, config) if vectors is None else vectors
+    attribute = item_column(config.intent.attribute, config)
+    has_attribute = attribute in catalogue.table.columns
+    column = attribute if has_attribute else naming_column(catalogue, examples.names)
+    whole = _Material(examples, catalogue, config, vectors, column)
+    is_check = held_out(examples)
+    learning, checks = replace(whole, examples=examples[~is_check]), examples[is_check]
+
+    trial = replace(learning, examples=learning.examples[-TRIAL_EXAMPLES:])
+    weighing = _choose_weighing(trial, checks, part_of(report, 0, 2))
+    blend = np.zeros(len(OPINIONS), np.float32)
+    blend[[PRIOR, EMBEDDING, BAG]] = 1, 0.5, 0.5
+    accuracy = prior_accuracy = None
+    if len(checks):
+        rehearsal, asked = learning.model(weighing, blend), checks.queries()
+        opinions = rehearsal.opinions(asked, rehearsal.visits(asked))
+        blend = fit_blend(opinions, checks.labels, blend)
+        accuracy = float((blended(opinions, blend).argmax(axis=1) == checks.labels).mean())
+        prior_accuracy = float((rehearsal.log_prior.argmax() == checks.labels).mean())
+    report(0.75)
+    sizes = len(examples), len(examples.names)
+    study = IntentStudy(
+        *sizes, weighing, bool(vectors.any()), len(checks), accuracy, prior_accuracy
+    )
+    return whole.model(weighing, blend), study
+
+
+def held_out(examples: Examples) -> Bools:
+    most = HELD_OUT_CELLS / len(examples.names)
+    return examples.latest_users(min(HELD_OUT_SHARE, most / len(examples)))
+
+
+def log_prior_of(examples: Examples) -> Floats:
+    counts = np.bincount(examples.labels, minlength=len(examples.names)) + 0.5
+    return np.log(counts / counts.sum()).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class _Material:
+    """Some examples, and all else that the parts of a model are fitted from."""
+
+    examples: Examples
+    catalogue: Catalogue
+    config: Config
+    vectors: Floats
+    column: str | None
+
+    @cached_property
+    def queries(self) -> Queries:
+        return self.examples.queries()
+
+    @cached_property
+    def pages(self) -> Pages:
+        past = self.queries.histories
+        is_seen = np.count_nonzero(self.vectors, axis=1) > 0
+        is_seen[past.demands[past.shows_interest]] = True
+        return Pages.of(self.catalogue, is_seen, self.examples.names, self.column)
+
+    def bag(self, weighing: Weighing) -> Bag:
+        pages, examples = self.pages, self.examples
+        visits = weighing.visits(self.queries.histories, pages.is_known)
+        random = np.random.default_rng(self.config.seed)
+        return Bag.fit(visits, examples.labels, log_prior_of(examples), pages, random)
+
+    def model(self, weighing: Weighing, blend: Floats) -> IntentModel:
+        pages, examples, dim = self.pages, self.examples, self.config.intent.dim
+        visits = weighing.visits(self.queries.histories, pages.is_known)
+        start = np.pad(self.vectors, ((0, len(pages.is_learned) - len(self.vectors)), (0, 0)))
+        log_prior, random = log_prior_of(examples), np.random.default_rng(self.config.seed)
+        embedding = SequenceEmbedding.fit(
+            visits, examples.labels, log_prior, pages.parts, start, dim, random
+        )
+        return IntentModel(
+            examples.names, log_prior, weighing, pages, embedding, dim, self.bag(weighing), blend
+        )
+
+
+def _choose_weighing(trial: _Material, checks: Examples, report: Report) -> Weighing:
+    """Walk each setting from its middle for as long as a bag's held-out loss falls."""
+    usual_dwell, choices = _choices(trial)
+    middles = {name: values[len(values) // 2] for name, values in choices.items()}
+    best = Weighing(usual_dwell, **middles)
+    if len(checks) < LEAST_JUDGES:
+        return best
+    asked, pages = checks.queries().histories, trial.pages
+    log_prior = log_prior_of(trial.examples)
+
+    def loss(weighing: Weighing) -> float:
+        logits = trial.bag(weighing).logits(weighing.visits(asked, pages.is_known), pages)
+        opinions = np.stack([np.broadcast_to(log_prior, logits.shape), logits])
+        weights = fit_blend(opinions, checks.labels, np.ones(2, np.float32))
+        return float(log_losses(softmax(blended(opinions, weights)), checks.labels).mean())
+
+    least = loss(best)
+    for done, (name, values) in enumerate(choices.items()):
+        for direction in _outwards(values):
+            for value in direction:
+                rival = replace(best, **{name: value})
+                if (its_loss := loss(rival)) >= least:
+                    break
+                best, least = rival, its_loss
+            if getattr(best, name) != middles[name]:
+                break
+        report((done + 1) / len(choices))
+    return best
+
+
+def _choices(trial: _Material) -> tuple[float, dict[str, tuple[Any, ...]]]:
+    """The usual dwell, and the values to try for each setting that the log and config allow."""
+    past, settings = trial.queries.histories, trial.config.intent
+    dwell = past.dwell[past.shows_interest & (past.dwell >= 0)].clip(LEAST_DWELL)
+    choices: dict[str, tuple[Any, ...]] = {}
+    if settings.recency:
+        choices["half_life_pages"] = HALF_LIFE_PAGES
+        if past.has_times:
+            choices["half_life_days"] = HALF_LIFE_DAYS
+    if not (settings.dwell and len(dwell)):
+        return 1, choices
+    choices["dwell_cap"] = (None, *np.unique(np.quantile(dwell, DWELL_CAPS)).tolist())
+    return float(np.median(dwell)), choices
+
+
+def _outwards(values: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+    middle = len(values) // 2
+    yield values[:middle][::-1]
+    yield values[middle + 1 :]
