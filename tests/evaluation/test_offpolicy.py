@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from maylike import InputError
 from maylike.evaluation.offpolicy import (
@@ -9,6 +10,7 @@ from maylike.evaluation.offpolicy import (
     ips,
     snips,
     unsupported_share,
+    weighted_rate,
 )
 
 LOGGED, TARGET = np.array([0.6, 0.3, 0.1]), np.array([0.2, 0.3, 0.5])
@@ -99,3 +101,37 @@ def test_unsupported_share_is_the_targets_mass_where_the_log_has_none():
 def test_bad_input_is_refused(function, arguments, message):
     with pytest.raises(InputError, match=message):
         function(*arguments)
+
+
+def test_with_equal_weights_a_rate_has_wilsons_interval():
+    expected = binomtest(3, 40).proportion_ci(method="wilson")
+    found = weighted_rate(np.full(40, 7), np.arange(40) < 3)
+    assert found == pytest.approx((0.075, *expected), abs=0.003)
+
+
+def test_a_rate_is_covered_when_few_clicks_lie_behind_heavy_weights():
+    """A fifth of the targets are always shown, and the rest once in a hundred times."""
+    random = np.random.default_rng(0)
+    is_shown = np.arange(2000) < 400
+    chances = np.where(is_shown, 0.1, 0.04)
+    inclusions = np.where(is_shown, 1, 0.01)
+    covered = []
+    for _ in range(400):
+        logged = random.random(2000) < inclusions
+        attention = random.choice([0.5, 1.5], logged.sum())
+        clicked = random.random(logged.sum()) < chances[logged] * attention
+        weights = 1 / inclusions[logged]
+        normal = snips(weights, clicked / attention)
+        score = weighted_rate(weights, clicked, attention=attention)
+        assert score.value == pytest.approx(normal.value)
+        covered.append([low <= chances.mean() <= high for _, low, high in (normal, score)])
+    by_normal, by_score = np.mean(covered, axis=0)
+    assert by_normal < 0.7
+    assert 0.92 < by_score < 0.99
+
+
+def test_a_rate_is_no_surer_for_one_users_repeating_themselves():
+    clicked = np.arange(50) < 10
+    once = weighted_rate(np.ones(50), clicked)
+    repeated = weighted_rate(np.ones(500), clicked.repeat(10), np.arange(50).repeat(10))
+    assert repeated == pytest.approx(once)

@@ -79,5 +79,5 @@ def test_attention_is_told_from_appeal_when_the_best_items_are_usually_on_top():
         np.where(random.random(len(items)) < 0.7, items, random.integers(5, size=len(items))) + 1
     )
     clicked = random.random(len(items)) < 0.5 / (items + 1) * ranks**-0.3
-    assert slot_power(ranks, clicked, items) == pytest.approx(0.3, abs=0.1)
-    assert slot_power(ranks, clicked, np.zeros_like(items)) > 0.8
+    assert slot_power(ranks, clicked, items)[0] == pytest.approx(0.3, abs=0.1)
+    assert slot_power(ranks, clicked, np.zeros_like(items))[0] > 0.8

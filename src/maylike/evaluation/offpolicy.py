@@ -2,7 +2,7 @@
 
 Each array has one entry for each logged choice. `weights` come from `importance_weights`.
 With `users`, an id for each choice, the 95% intervals treat users as independent, not choices.
-Rewards may be any numbers, so neither estimates nor intervals are held between 0 and 1.
+Rewards may be any numbers, so only `weighted_rate` is held between 0 and 1.
 """
 
 import numpy as np
@@ -43,6 +43,36 @@ def snips(weights: ArrayLike, rewards: ArrayLike, users: ArrayLike | None = None
             "Use a log with more exploration."
         )
     return _ratio(ratios * earned, ratios, ratios, users)
+
+
+def weighted_rate(
+    weights: ArrayLike,
+    clicked: ArrayLike,
+    users: ArrayLike | None = None,
+    attention: ArrayLike | None = None,
+) -> Estimate:
+    """SNIPS for clicks, with Wilson's score interval on the effective sample size.
+
+    The spread of the clicks says nothing of heavy rows that happened to get none, so with few
+    clicks the interval of `snips` is too short above. `attention` is the factor by which each
+    row's slot changed its chance of a click, and is divided out.
+    """
+    if attention is None:
+        attention = np.ones(np.shape(weights))
+    ratios, clicks, looks = _weighted(weights, clicked=clicked, attention=attention)
+    _check_probabilities(clicked=clicks)
+    if (looks <= 0).any():
+        raise InputError("attention must be above 0 for every row.")
+    seen = snips(ratios, clicks / looks, users)
+    rate = min(seen.value, 1.0)
+    size = ratios.sum() ** 2 / (ratios**2 / looks).sum()
+    if 0 < rate < 1 and np.isfinite(seen.high):
+        # Where a user's clicks go together, the spread says so and the weights do not.
+        size = min(size, rate * (1 - rate) * (Z / (seen.high - seen.value)) ** 2)
+    doubt = Z**2 / size
+    middle = (rate + doubt / 2) / (1 + doubt)
+    margin = float(np.sqrt(doubt * rate * (1 - rate) + doubt**2 / 4) / (1 + doubt))
+    return Estimate(rate, float(max(middle - margin, 0)), float(min(middle + margin, 1)))
 
 
 def doubly_robust(

@@ -1,12 +1,15 @@
 """How rules do: on a log before they are launched, and on the card afterwards."""
 
+import math
+
 import numpy as np
 import polars as pl
 
 from maylike.data.bots import without_bots
 from maylike.data.encoding import with_items_of
 from maylike.errors import InputError
-from maylike.evaluation.offpolicy import snips
+from maylike.evaluation.metrics import Estimate, Z
+from maylike.evaluation.offpolicy import weighted_rate
 from maylike.kernels.ragged import Ragged, ranges
 from maylike.kernels.threads import in_parallel, spans
 from maylike.model import Model
@@ -93,23 +96,36 @@ def rule_report(model: Model, cards: CardSource, events: Source | None = None) -
     fires. It leaves out cards without exploration, and those where a cap blocked a target.
     """
     shown = read_impressions(model, cards, events)
-    shown = shown.with_columns(reward=pl.col("clicked") / pl.Series(attention(shown))).drop(
-        "signals"
-    )
+    shown = shown.drop("signals").with_columns(looks=attention(shown), steeper=attention(shown, Z))
     backed = shown.filter(pl.col("rules").list.len() > 0).explode("rules", "rule_targets")
     rows = []
     by_rule = backed.sort("rules").partition_by("rules", as_dict=True)
     for (rule,), own in (by_rule | {(ALL_RULES,): backed} if by_rule else {}).items():
         fair = own.filter("open")
-        weights = 1 / (fair["inclusion"] * fair["rule_targets"])
-        unbiased = (
-            snips(weights, fair["reward"], fair["user"].rank("dense")) if len(fair) else (None,) * 3
-        )
+        unbiased = _unbiased_rate(fair) if len(fair) else (None,) * 3
         explored = (own["explorer"] == "rule:" + own["rules"]).sum()
         rows.append((rule, len(own), explored, own["clicked"].mean(), *unbiased))
     counts, rates = (
         dict.fromkeys(("impressions", "explored"), pl.Int64),
         dict.fromkeys(("click_rate", "unbiased_rate", "low", "high"), pl.Float64),
     )
-    report = pl.DataFrame(rows, {"rule": pl.String} | counts | rates, orient="row")
-    return report.with_columns(pl.col("unbiased_rate", "low", "high").clip(0, 1))
+    return pl.DataFrame(rows, {"rule": pl.String} | counts | rates, orient="row")
+
+
+def _unbiased_rate(entries: pl.DataFrame) -> Estimate:
+    """Its interval also holds the doubt about attention, which matters for a rule on top."""
+    weights = 1 / (entries["inclusion"] * entries["rule_targets"])
+    # An entry that several rules back is still one draw.
+    draws = (
+        entries.with_columns(weight=weights)
+        .group_by("request", "rank", maintain_order=True)
+        .agg(pl.sum("weight"), pl.first("clicked", "user", "looks", "steeper"))
+    )
+    columns = draws["weight"], draws["clicked"], draws["user"].rank("dense")
+    rate, low, high = weighted_rate(*columns, draws["looks"])
+    shift = weighted_rate(*columns, draws["steeper"]).value - rate
+    return Estimate(
+        rate,
+        max(rate - math.hypot(rate - low, shift), 0),
+        min(rate + math.hypot(high - rate, shift), 1),
+    )

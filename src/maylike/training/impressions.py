@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 import polars as pl
+from scipy.special import softmax
 
 from maylike.data.demands import GROUP_NAME
 from maylike.errors import InputError
@@ -94,20 +95,22 @@ def _clicks(model: Model, cards: pl.DataFrame, events: Source) -> pl.Series:
     return joined["clicked"].fill_null(False)
 
 
-def attention(impressions: pl.DataFrame) -> Doubles:
+def attention(impressions: pl.DataFrame, errors: float = 0) -> Doubles:
     """How much each row's slot is looked at, where the mean slot is 1.
 
-    Only insertions can tell, since their slots are drawn at random.
+    Only insertions can tell, since their slots are drawn at random. `errors` makes the fall
+    steeper than the likeliest by that many standard errors.
     """
     ranks = impressions["rank"].to_numpy().astype(np.float64)
     is_random = impressions["explorer"].is_not_null().to_numpy()
     clicked = impressions["clicked"].to_numpy()[is_random]
-    curve = ranks ** -slot_power(ranks[is_random], clicked, np.zeros(len(clicked), np.int64))
+    power, error = slot_power(ranks[is_random], clicked, np.zeros(len(clicked), np.int64))
+    curve = ranks ** -(power + errors * error)
     return curve / curve.mean() if len(curve) else curve
 
 
-def slot_power(ranks: Array, clicked: Bools, peers: Int64s) -> float:
-    """The likeliest power of the rank by which clicks fall.
+def slot_power(ranks: Array, clicked: Bools, peers: Int64s) -> tuple[float, float]:
+    """The power of the rank by which clicks fall, and its standard error.
 
     `peers` numbers sets of rows that would be clicked equally often if they were in one slot.
     """
@@ -118,4 +121,7 @@ def slot_power(ranks: Array, clicked: Bools, peers: Int64s) -> float:
         fit = -power * logs[clicked].sum() - clicks @ np.log(looks + 1e-9)
         return float(fit - ((power - USUAL_POWER) / POWER_SPREAD) ** 2 / 2)
 
-    return float(max(np.linspace(0, 2, 41), key=belief))
+    powers = np.linspace(0, 2, 101)
+    chances = softmax([belief(power) for power in powers])
+    mean = float(chances @ powers)
+    return mean, float(np.sqrt(chances @ (powers - mean) ** 2))

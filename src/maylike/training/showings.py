@@ -129,7 +129,7 @@ class Showings:
         suitability = np.floor(scores - scores.min()).astype(np.int64)
         peers = np.unique(suitability << 32 | shown.keys, return_inverse=True)[1]
         ranks = shown.ranks + 1.0
-        looks = ranks ** -slot_power(ranks, clicked, peers)
+        looks = ranks ** -slot_power(ranks, clicked, peers)[0]
         return Entries(signals, scores, shown.owners, clicked, looks / looks.mean())
 
 
