@@ -6,6 +6,7 @@ from trips import ITEMS, NOW, did, fired, model
 
 import maylike
 from maylike import ConfigError
+from maylike.rules.schema import read_rules
 
 SPA = {"id": "spa", "confidence": 0.9, "reason": "Relax", "target": {"item": "type = 'spa'"}}
 
@@ -116,6 +117,23 @@ def test_targets_by_distance_match_brute_force():
 def test_a_fault_is_named_by_rule_and_field(changes, message):
     with pytest.raises(ConfigError, match=message):
         model().with_rules(rules(**changes))
+
+
+def test_numbers_may_be_in_quotes():
+    quoted = rules(confidence="0.9", when={"hours": ["6", "11"]})
+    plain = rules(when={"hours": [6, 11]})
+    assert read_rules(quoted) == read_rules(plain)
+    with pytest.raises(ConfigError, match='field "confidence"'):
+        read_rules(rules(confidence="nan"))
+
+
+def test_an_empty_file_does_not_silently_drop_the_rules(tmp_path):
+    path = tmp_path / "rules.toml"
+    path.write_text("")
+    with pytest.raises(ConfigError, match="is empty"):
+        read_rules(path)
+    path.write_text("rule = []")
+    assert read_rules(path) == ()
 
 
 def test_too_many_rules_or_a_repeated_id_are_refused():

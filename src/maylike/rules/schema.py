@@ -90,6 +90,8 @@ def read_rules(source: RuleSource) -> tuple[Rule, ...]:
         document = msgspec.to_builtins(source)
     else:
         document = read_toml(TRAVEL_PACK if source == "travel" else Path(source))
+        if not document:
+            raise ConfigError(f'{source} is empty. To have no rules on purpose, write "rule = []".')
     entries = document.pop("rule", [])
     if document or not (isinstance(entries, list) and all(isinstance(e, dict) for e in entries)):
         found = next(iter(document), "rule")
@@ -107,7 +109,8 @@ def read_rules(source: RuleSource) -> tuple[Rule, ...]:
 def _rule(entry: dict[str, Any], name: str) -> Rule:
     refuse_unknown(entry, Rule, f'Rule "{name}"', noun="field")
     try:
-        rule = msgspec.convert(entry, Rule)
+        # Not strict, since people put numbers in quotes.
+        rule = msgspec.convert(entry, Rule, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).replace("`", "").partition(" - at $.")
         raise fault(name, place or problem.split()[-1], f"{problem}.") from None
