@@ -48,7 +48,8 @@ def with_rules(
 class CardRanker:
     """Learned from impressions. It has a record of `rule_ids`, and a column for the first few.
 
-    `trials` holds each rule's clicks and looks when exploration inserted its targets.
+    `impressions` counts the times that exploration inserted each rule's targets, and `trials` holds
+    their clicks and looks. What the ranker chose to show says nothing of what it passed over.
     """
 
     ranker: Ranker

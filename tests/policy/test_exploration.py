@@ -111,3 +111,16 @@ def test_clicks_are_joined_by_request_and_a_member_counts_for_its_group():
     assert sorted(clicked.select("user", "item").rows()) == [("0", "Sanya homestay"), ("0", "loft")]
     with pytest.raises(maylike.MaylikeError, match="100 cards with a click, and these have 1"):
         maylike.learn(model(), shown, events)
+
+
+def test_a_rule_stays_new_until_exploration_has_tried_it_however_often_it_is_shown():
+    bold = TIMID | {"id": "bold", "confidence": 0.9, "target": {"item": "type = 'spa'"}}
+    ruled = model().with_rules({"rule": [TIMID, bold]})
+    shown = served(ruled, 0.5)
+    assert shown["rules"].list.contains("bold").sum() > 5000
+    learned = maylike.learn(ruled, shown, ranker="bayes").recommender.card_ranker
+    tried = (shown["explorer"] == "rule:timid").sum()
+    assert dict(zip(learned.rule_ids, learned.impressions, strict=True)) == {
+        "bold": 0,
+        "timid": tried,
+    }

@@ -114,7 +114,7 @@ def learn(
     learned = CardRanker(
         ranker,
         tuple(record["rules"]),
-        record["len"].to_numpy().astype(np.int64),
+        np.bincount(numbers[is_trial], minlength=len(record)),
         rates,
         own,
         np.column_stack(tried).astype(np.float32),
