@@ -4,8 +4,7 @@ import polars as pl
 import pytest
 
 import maylike
-from maylike.experiments import report
-from maylike.experiments.loop import Stage, rates
+from maylike.experiments.loop import EXPLORE, LAST_DAY, Stage, rates
 from maylike.simulate import World
 
 
@@ -48,6 +47,17 @@ def test_explain_has_three_views(run, user):
     assert 'Did you mean "beijing"' in run("explain model --city Bejing").err
 
 
+def test_explain_asks_at_the_given_time(run, user):
+    line = f"explain model --events events.parquet --user {user}"
+    before = run(f"{line} --time 2020-01-01").out
+    assert (
+        before == run("explain model --events events.parquet --user nobody --time 2020-01-01").out
+    )
+    assert before != run(line).out
+    assert run(f"{line} --time soon").code == 2
+    assert "give --user" in run("explain model --time 2020-01-01").err
+
+
 def test_the_features_effects_add_up_to_the_gaps_between_scores(travel_model, small_market):
     history = small_market.events.filter(user=small_market.events["user"][0])
     tables = maylike.explain(travel_model.with_rules("travel"), history, k=5)
@@ -63,6 +73,6 @@ def test_the_features_effects_add_up_to_the_gaps_between_scores(travel_model, sm
 def test_in_the_closed_loop_a_learned_card_beats_hot_words():
     stage = Stage(World.draw(12_000, seed=0), 0)
     model = stage.trained("bayes").with_rules("travel")
-    shown, last = stage.run(model, report.EXPLORE)
+    shown, last = stage.run(model, EXPLORE, LAST_DAY)
     assert last.recommender.card_ranker is not None
     assert rates(shown)[0] > 1.5 * rates(stage.hot_words())[0]

@@ -30,6 +30,9 @@ def explain(
     city: Annotated[str | None, Option(help="What its residents and its visitors want.")] = None,
     events: Annotated[list[str] | None, Option(metavar="FILE", help="The user's history.")] = None,
     user: Annotated[str | None, Option(metavar="ID", help="Why this user gets their card.")] = None,
+    time: Annotated[
+        str | None, Option(help="When the user asks. Later events are not seen.")
+    ] = None,
     k: options.Count = 10,
     types: options.Types = None,
     rule_file: options.RuleFile = None,
@@ -41,10 +44,14 @@ def explain(
 
     if (user is None) != (events is None) or (user and city):
         raise InputError("Give --user with --events, or --city, or neither.")
+    if time is not None and user is None:
+        raise InputError("--time is when one user asks, so give --user and --events too.")
     loaded = with_rules(maylike.load(model), rule_file)
     if events and user:
         history = read_events(events, loaded.config.data, allow_empty=True).table.filter(user=user)
-        tables = maylike.explain(loaded, history, k, user=user, types=types and types.split(","))
+        tables = maylike.explain(
+            loaded, history, k, user=user, time=time, types=types and types.split(",")
+        )
         for name in ("opinions", "features"):
             tables[name] = tables[name].filter(pl.int_range(pl.len()).over("rank") < SHOWN)
     else:

@@ -8,23 +8,34 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from maylike.config import read_toml
 from maylike.errors import NothingToLearn
 from maylike.model import Model
 from maylike.reading.events import Events, read_events
+from maylike.rules.schema import TRAVEL_PACK
 from maylike.simulate import World
 from maylike.training.clicks import learn
 from maylike.training.train import train
 
 LAUNCH, LAST_DAY, RETRAIN_EVERY = 60, 120, 10
 SLOTS, TYPES = 5, ("item", "query", "group")
+EXPLORE = 0.2
+
+
+def travel_pack() -> list[dict[str, Any]]:
+    return list(read_toml(TRAVEL_PACK)["rule"])
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One marketplace. Its first 60 days are history, and the card runs on the next 60."""
+    """One marketplace. Its first 60 days are history, and the card runs on the next 60.
+
+    With `only_away`, only people who are away from home get cards.
+    """
 
     world: World
     seed: int
+    only_away: bool = False
 
     @cached_property
     def events(self) -> Events:
@@ -36,7 +47,8 @@ class Stage:
         return self.world.marketplace.events.filter(pl.col("time") < launch)
 
     def visits(self, first: int, stop: int) -> pl.DataFrame:
-        return self.world.visits.filter(pl.col("day").is_between(first, stop, "left"))
+        visits = self.world.visits.filter(pl.col("day").is_between(first, stop, "left"))
+        return visits.filter(pl.col("city") != pl.col("home")) if self.only_away else visits
 
     def trained(self, kind: str) -> Model:
         items = self.world.marketplace.items
@@ -44,6 +56,7 @@ class Stage:
             self.history.drop("shown"),
             items,
             seed=self.seed,
+            threads=1,
             ranker={"kind": kind, "requests": 12_000},
         )
 
@@ -58,17 +71,34 @@ class Stage:
             cards.with_columns(type=pl.lit("query")), np.random.default_rng(self.seed)
         )
 
-    def run(self, model: Model, explore: float) -> tuple[pl.DataFrame, Model]:
-        """Every card that was shown, and the model as it stood at the end."""
+    def run(self, model: Model, explore: float, stop: int) -> tuple[pl.DataFrame, Model]:
+        """Every card that was shown before day `stop`, and the model for the days after it."""
         random, shown, current = np.random.default_rng(self.seed), list[pl.DataFrame](), model
-        for day in range(LAUNCH, LAST_DAY, RETRAIN_EVERY):
-            if shown:
+        for day in range(LAUNCH, stop, RETRAIN_EVERY):
+            visits = self.visits(day, day + RETRAIN_EVERY)
+            shown.append(self.serve(current, visits, explore, random))
+            if day + RETRAIN_EVERY < LAST_DAY:
                 with suppress(NothingToLearn):
                     current = learn(model, shown)
-            shown.append(
-                self.serve(current, self.visits(day, day + RETRAIN_EVERY), explore, random)
-            )
         return pl.concat(shown), current
+
+    def targets(self, model: Model, visits: pl.DataFrame) -> pl.DataFrame:
+        """Every target of every firing. `truth` is its chance of a click in a random slot."""
+        recommender, catalogue = model.recommender, model.recommender.catalogue
+        batch = model.batch(self.events, visits.drop("visit", "day"))
+        queries = batch.queries(np.arange(len(visits)))
+        eligibility = recommender.eligibility(queries, model.policy({"types": TYPES}))
+        fired = recommender.fire(eligibility, 2**31)
+        assert fired is not None
+        names = pl.Series([rule.id for rule in recommender.rulebook.rules])
+        demands = pl.DataFrame({"item": catalogue.ids, "type": catalogue.type_names})
+        targets = demands[fired.lists.keys].with_columns(
+            visits["visit"][fired.lists.owners],
+            rule=names[fired.rules],
+            confidence=fired.lists.values[:, 0],
+        )
+        by_slot = [self.world.chances(targets.with_columns(rank=n + 1)) for n in range(SLOTS)]
+        return targets.with_columns(truth=np.mean(by_slot, axis=0))
 
     def serve(
         self, model: Model, visits: pl.DataFrame, explore: float, random: np.random.Generator
