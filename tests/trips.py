@@ -72,9 +72,14 @@ def fired(rules, history=(), time=NOW, **context):
         [{"user": "v", **each} for each in history] or [{"user": "x", "item": "spa"}], requests
     )
     recommender, found = ruled.recommender, {}
-    firings = recommender.rulebook.fire(batch.queries([0]), lambda lists: lists.keys >= 0)
+    firings = all_firings(recommender, batch.queries([0]))
     for rule, target in zip(firings.rules, firings.lists.keys, strict=True):
         found.setdefault(recommender.rulebook.rules[rule].id, []).append(
             recommender.catalogue.ids[target]
         )
     return found
+
+
+def all_firings(recommender, queries):
+    rulebook = recommender.rulebook
+    return rulebook.fire(queries, lambda lists: lists.keys >= 0, rulebook.confidences, 2**31)

@@ -132,10 +132,7 @@ class Recommender:
         """The rules' likeliest eligible targets."""
         if not self.rules:
             return None
-        firings = self.rulebook.fire(eligibility.queries, eligibility.passes)
-        if self.card_ranker:
-            firings.lists.values[:, 0] *= self._corrections[firings.rules]
-        return firings.pick(*firings.lists.best(firings.lists.values[:, 0], most))
+        return self.rulebook.fire(eligibility.queries, eligibility.passes, self._confidences, most)
 
     def _gather(self, makeup: Makeup, firings: Firings | None) -> tuple[Candidates, Opinions]:
         eligibility, others = makeup.eligibility, makeup.reserved()
@@ -270,14 +267,13 @@ class Recommender:
         return np.array([numbers.get(rule.id, -1) for rule in self.rulebook.rules], np.int32)
 
     @cached_property
-    def _corrections(self) -> Floats:
-        """For each rule, its confidence as exploration has measured it, over the one written."""
-        assert self.card_ranker is not None
+    def _confidences(self) -> Floats:
+        """Each rule's, as written and then as exploration has measured it."""
+        written = self.rulebook.confidences
+        if self.card_ranker is None:
+            return written
         clicks, looks = np.append(self.card_ranker.trials, [[0, 0]], axis=0)[self._recorded_as].T
-        written = np.array([rule.confidence for rule in self.rulebook.rules])
-        return (smoothed(clicks, looks, written, WRITTEN_LOOKS).clip(max=1) / written).astype(
-            np.float32
-        )
+        return smoothed(clicks, looks, written, WRITTEN_LOOKS).clip(max=1).astype(np.float32)
 
     @cached_property
     def _exploration_weights(self) -> Floats:

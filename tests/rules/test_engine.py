@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from logs import items_of, walks
-from trips import ITEMS, NOW, did, fired, model
+from trips import ITEMS, NOW, all_firings, did, fired, model
 
 import maylike
 from maylike import ConfigError
@@ -90,9 +90,7 @@ def test_targets_by_distance_match_brute_force():
             lat - lat[source], (lon - lon[source]) * np.cos((lat + lat[source]) / 2)
         )
         queries = ruled.batch(walks(str(source)), None).queries([0])
-        found = set(
-            ruled.recommender.rulebook.fire(queries, lambda lists: lists.keys >= 0).lists.keys
-        )
+        found = set(all_firings(ruled.recommender, queries).lists.keys)
         assert {*(km < 2.49).nonzero()[0]} - {source} <= found <= {*(km < 2.51).nonzero()[0]}
 
 

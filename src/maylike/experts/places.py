@@ -82,7 +82,7 @@ class PlacePopularity(Expert):
                 shares = np.zeros(len(lessons.catalogue))
                 members = _members(lessons.catalogue)
                 shares[members.keys] = members.values[:, 0]
-                local = smoothed(shares[demands] * (away == 0), 1, inherited, _odds(elsewhere))
+                local = (1 - elsewhere) * shares[demands] * (away == 0) + elsewhere * inherited
                 inherited = np.where(np.isnan(here), inherited, local)
         counts = Ragged.stack(lists)
         favourites = favourites_of(

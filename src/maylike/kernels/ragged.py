@@ -94,7 +94,7 @@ class Ragged(NamedTuple):
 
         Ties keep their order. A score of NaN or minus infinity is left out.
         """
-        return _best(self.offsets, np.ascontiguousarray(scores, np.float32), count)
+        return best(self.offsets, np.ascontiguousarray(scores, np.float32), count)
 
     def top(self, count: int) -> "Ragged":
         """Each list's entries with the highest first value."""
@@ -279,7 +279,8 @@ def _replace_least(heap: Int64s, size: int, value: int) -> None:
 
 
 @kernel
-def _best(offsets: Int64s, scores: Floats, count: int) -> tuple[Int64s, Int64s]:
+def best(offsets: Int64s, scores: Floats, count: int) -> tuple[Int64s, Int64s]:
+    """`Ragged.best`, for other kernels."""
     kept_offsets = np.empty(len(offsets), np.int64)
     kept = np.empty(min(len(scores), count * (len(offsets) - 1)), np.int64)
     heap = np.empty(min(count, longest(offsets)), np.int64)

@@ -15,8 +15,10 @@ from maylike.data.filters import Selection
 from maylike.data.histories import BOOK, DAY, DISLIKE
 from maylike.data.profile import stated
 from maylike.data.queries import Queries
-from maylike.kernels.arrays import Bools, Doubles, Floats, Int32s
+from maylike.kernels.arrays import Array, Bools, Doubles, Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged, ranges, rows_of
+from maylike.kernels.slots import locate, longest, new_table
 
 # A chance below any that an expert gives.
 FAINT = 1e-20
@@ -122,18 +124,19 @@ class Eligibility:
 
     def passes(self, lists: Ragged) -> Bools:
         catalogue = self.shelf.catalogue
-        passes = (lists.keys < len(self.allowed)) & self.allowed.take(lists.keys, mode="clip")
-        if len(self.barred.keys):
-            passes &= ~self.barred.holds(lists)
-        if self._booked is not None:
-            rivals = self.shelf.rivals(self.policy.rivals).take(lists.keys, mode="clip")
-            passes &= ~self._booked.holds(lists._replace(keys=rivals))
+        passes = _unbarred(lists.offsets, lists.keys, *self._bars)
         if self._is_placed or (self.policy.exclude and self.policy.types != ("item",)):
             kept = lists.where(passes)
             passes[passes] = np.where(
                 catalogue.is_item[kept.keys], self._in_reach(kept), self._has_member(kept)
             )
         return passes
+
+    @cached_property
+    def _bars(self) -> tuple[Array, ...]:
+        booked = Ragged.empty(len(self.queries)) if self._booked is None else self._booked
+        rivals = self.shelf.rivals(self.policy.rivals)
+        return self.allowed, *self.barred[:2], rivals, *booked[:2]
 
     @cached_property
     def _is_placed(self) -> bool:
@@ -219,3 +222,23 @@ def for_each(queries: Queries, demands: Int32s) -> Ragged:
     """The same list for each request."""
     keys = np.tile(demands, len(queries))
     return Ragged.of(np.full(len(queries), len(demands)), keys, np.full(len(keys), FAINT))
+
+
+@kernel
+def _unbarred(
+    offsets: Int64s, keys: Int32s, allowed: Bools, barred_offsets: Int64s, barred: Int32s,
+    rivals: Int32s, booked_offsets: Int64s, booked: Int32s,
+) -> Bools:  # fmt: skip
+    passes, table = np.empty(len(keys), np.bool_), new_table(4 * longest(barred_offsets))
+    for query in range(len(offsets) - 1):
+        first = barred_offsets[query]
+        for entry in range(first, barred_offsets[query + 1]):
+            table[locate(table, barred, first, barred[entry])] = entry
+        for entry in range(offsets[query], offsets[query + 1]):
+            key = keys[entry]
+            is_open = key < len(allowed) and allowed[key]
+            is_open = is_open and table[locate(table, barred, first, key)] < first
+            for booking in range(booked_offsets[query], booked_offsets[query + 1]):
+                is_open = is_open and rivals[key] != booked[booking]
+            passes[entry] = is_open
+    return passes

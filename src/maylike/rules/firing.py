@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maylike.data.histories import BOOK, DAY
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel, step
-from maylike.kernels.ragged import Ragged
+from maylike.kernels.ragged import Ragged, best
 
 # A request's triggers are sought among this many of its latest events.
 EVENTS_BACK = 500
@@ -123,7 +124,7 @@ def _choose(rule: Any, tables: Tables, row: int, subject: int, chosen: Int64s) -
                 squares += (targets.values[entry, axis] - tables.measures[subject, axis]) ** 2
             if squares > rule.km * rule.km:
                 continue
-        elif count == rule.limit:
+        elif count == MOST_TARGETS:
             break
         is_priced = (
             not rule.price_sign
@@ -134,19 +135,22 @@ def _choose(rule: Any, tables: Tables, row: int, subject: int, chosen: Int64s) -
             while place and targets.values[chosen[place - 1], 4] > targets.values[entry, 4]:
                 chosen[place] = chosen[place - 1]
                 place -= 1
-            chosen[place], count = entry, min(count + 1, rule.limit)
+            chosen[place], count = entry, min(count + 1, MOST_TARGETS)
     return count
 
 
 @kernel
 def fire(
-    tables: Tables, past: Moments, gates: Array, rows: Int32s, places: Int32s
-) -> tuple[Int64s, Int32s, Floats, Int32s, Int32s, Bools]:
-    """Offsets, targets, their chances, their rules, the triggering subjects, and what triggered.
+    table_parts: Any, events: Any, now: Int64s, gates: Array, rows: Int32s
+) -> tuple[Int64s, Int32s, Int32s, Int32s, Bools]:
+    """Offsets, targets, their rules, the triggering subjects, and what triggered.
 
-    A rule is tried if every one of the request's `rows` of `gates` allows it.
-    `places` holds the market of each request's city and home, or -1.
+    `rows` holds the market of each request's city and home, or -1, and then its rows of `gates`,
+    every one of which must allow a rule. Tables come as plain tuples, which Numba reads faster.
     """
+    rules, conditions, joins, lists, measures, markets, groups, types = table_parts
+    tables = Tables(rules.view(ROW), conditions, joins, Ragged(*lists), measures, markets)
+    past = _moments(events, now, groups, types)
     count, room = len(rows), 0
     triggers = np.empty((count, len(tables.rules)), np.int32)
     triggered = np.empty(triggers.shape, np.bool_)
@@ -154,17 +158,13 @@ def fire(
         is_open, stop = triggered[query], past.offsets[query + 1]
         first = max(past.offsets[query], stop - EVENTS_BACK)
         is_open[:] = True
-        for row in rows[query]:
+        for row in rows[query, 2:]:
             for index in range(len(is_open)):
                 is_open[index] &= gates[row, index]
         room += _try_all(tables, past, first, stop, is_open, triggers[query])
 
     offsets, keys = np.empty(count + 1, np.int64), np.empty(room, np.int32)
-    rules, causes, chances = (
-        np.empty_like(keys),
-        np.empty_like(keys),
-        np.empty((room, 1), np.float32),
-    )
+    fired, causes = np.empty_like(keys), np.empty_like(keys)
     chosen = np.empty(MOST_TARGETS + 1, np.int64)
     offsets[0] = end = 0
     for query in range(count):
@@ -176,18 +176,33 @@ def fire(
             if rule.key >= 0:
                 key = tables.keys[rule.key, subject]
             elif rule.key != NO_KEY:
-                key = places[query, BY_CITY - rule.key]
-            for place in range(
-                _choose(rule, tables, rule.lists + key, subject, chosen) if key >= 0 else 0
-            ):
-                keys[end], chances[end, 0] = (
-                    tables.targets.keys[chosen[place]],
-                    rule.confidence / (1 + place),
-                )
-                rules[end], causes[end] = index, max(subject, 0)
+                key = rows[query, BY_CITY - rule.key]
+            found = _choose(rule, tables, rule.lists + key, subject, chosen) if key >= 0 else 0
+            for place in range(found):
+                keys[end] = tables.targets.keys[chosen[place]]
+                fired[end], causes[end] = index, max(subject, 0)
                 end += 1
         offsets[query + 1] = end
-    return offsets, keys[:end], chances[:end], rules[:end], causes[:end], triggered
+    return offsets, keys[:end], fired[:end], causes[:end], triggered
+
+
+@kernel
+def first_passing(
+    fired: Any, passes: Bools, limits: Int32s, confidences: Floats, most: int
+) -> tuple[Int64s, Int32s, Floats, Int32s, Int32s]:
+    """Each rule's first targets that pass, with their chances; a request keeps its likeliest."""
+    offsets, keys, rules, causes, _ = fired
+    chances = np.full(len(keys), np.nan, np.float32)
+    for query in range(len(offsets) - 1):
+        rule, place = -1, 0
+        for entry in range(offsets[query], offsets[query + 1]):
+            if rules[entry] != rule:
+                rule, place = rules[entry], 0
+            if passes[entry] and place < limits[rule]:
+                place += 1
+                chances[entry] = confidences[rule] / place
+    kept_offsets, kept = best(offsets, chances, most)
+    return kept_offsets, keys[kept], chances[kept].reshape(-1, 1), rules[kept], causes[kept]
 
 
 @step
@@ -204,29 +219,25 @@ def _try_all(
             event = _trigger(rule, tables, past, first, stop) if done & rule.actions else -1
             is_open[index] = event >= 0
             subjects[index] = past.subjects[event] if event >= 0 else -1
-        room += rule.limit * is_open[index]
+        room += MOST_TARGETS * is_open[index]
     return room
 
 
 @kernel
-def moments(
-    offsets: Int64s, demands: Int32s, groups: Int32s, actions: Int32s, counts: Bools,
-    times: Int64s, starts_in: Floats, ends_in: Floats, now: Int64s, types: Array,
-) -> tuple[Int32s, Int32s, Floats, Floats]:  # fmt: skip
-    """An event on nothing known, or that does not count, gets no action bit."""
+def _moments(events: Any, now: Int64s, group_of: Int32s, types: Array) -> Moments:
+    """An event on nothing known gets no action bit, nor does a booking that was cancelled."""
+    offsets, demands, groups, actions, shows_interest, times, starts_in, ends_in = events
     subjects, bits = np.empty_like(demands), np.empty_like(demands)
     ages, trips = np.empty(len(demands), np.float32), np.empty((len(demands), 2), np.float32)
     for query in range(len(now)):
         for event in range(offsets[query], offsets[query + 1]):
-            demand = demands[event]
-            is_known = 0 <= demand < len(types)
-            is_item = is_known and types[demand] == 0
-            subject = demand if is_item or (is_known and groups[event] < 0) else groups[event]
+            demand, subject = demands[event], groups[event]
+            if 0 <= demand < len(types) and (types[demand] == 0 or subject < 0):
+                subject = demand if types[demand] == 0 or group_of[demand] < 0 else group_of[demand]
+            counts = subject >= 0 and (shows_interest[event] or actions[event] != BOOK)
             subjects[event] = max(subject, 0)
-            bits[event] = 1 << min(actions[event], 30) if subject >= 0 and counts[event] else 0
-            ages[event] = (now[query] - times[event]) / 86_400e6 if times[event] else 0
-            trips[event, 0], trips[event, 1] = (
-                starts_in[event] - ages[event],
-                ends_in[event] - ages[event],
-            )
-    return subjects, bits, ages, trips
+            bits[event] = 1 << min(actions[event], 30) if counts else 0
+            ages[event] = (now[query] - times[event]) / DAY if times[event] else 0
+            trips[event, 0] = starts_in[event] - ages[event]
+            trips[event, 1] = ends_in[event] - ages[event]
+    return Moments(offsets, subjects, bits, ages, trips)

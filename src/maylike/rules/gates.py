@@ -1,8 +1,10 @@
 """Rules' conditions on the user, the context and the local time, as rows to look up."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import lru_cache
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,18 @@ from maylike.rules.schema import WEEKDAYS, Rule, listed
 _FROM_PROFILE = {"city": "cities", "home": "homes", "device": "devices"}
 
 
+class _Rows(dict[Any, int]):
+    def __missing__(self, value: Any) -> int:
+        return self[None]
+
+
 class Gates:
     """Row r of `matrix` says which rules a request allows if one of its values leads to r."""
 
-    def __init__(self, rules: Sequence[Rule], default_zone: str) -> None:
+    def __init__(
+        self, rules: Sequence[Rule], default_zone: str, markets: Mapping[str | None, int]
+    ) -> None:
+        self._markets = markets
         self._zone, self._rows = default_zone, list[list[bool]]()
         whens = [rule.when for rule in rules]
         contexts = [
@@ -51,36 +61,38 @@ class Gates:
         self._is_timed = any(
             r.when.hours or r.when.weekdays or r.when.months or r.starts or r.ends for r in rules
         )
+        self._of_day = lru_cache(1024)(self._day_rows)
         self.matrix = np.array(self._rows, np.bool_).reshape(len(self._rows), len(rules))
 
     def rows(self, queries: Queries) -> Int32s:
+        """For each request, the markets of its city and home, or -1, and then its rows."""
         profiles: Profiles = queries.once(profiles_of)
-        columns = [self._resident(profiles.residents)]
-        for name, lookup in self._context.items():
+        markets, columns = self._markets, []
+        for name in self._context:
             own = _FROM_PROFILE.get(name)
-            columns.append(lookup(getattr(profiles, own) if own else folded(stated(queries, name))))
-        if self._is_timed:
-            times = local_times(queries, self._zone)
-            days = [each.toordinal() if each else 0 for each in times]
-            columns += [
-                self._hour([each and each.hour for each in times]),
-                self._weekday([each and each.weekday() for each in times]),
-                self._month([each and each.month for each in times]),
-                [self._first_period + bisect_right(self._edges, day) - 1 for day in days],
-            ]
-        return np.array(list(zip(*columns, strict=True)), np.int32).reshape(
-            len(queries), len(columns)
-        )
+            columns.append(getattr(profiles, own) if own else folded(stated(queries, name)))
+        times = local_times(queries, self._zone) if self._is_timed else [None] * len(queries)
+        found: list[int] = []
+        for city, home, resident, time, *values in zip(
+            profiles.cities, profiles.homes, profiles.residents, times, *columns, strict=True
+        ):
+            hour, day = (time.hour, time.toordinal()) if time else (None, 0)
+            found += markets.get(city, -1), markets.get(home, -1)
+            found += self._resident[resident], self._hour[hour], *self._of_day(day)
+            found += map(getitem, self._context.values(), values)
+        return np.array(found, np.int32).reshape(len(queries), 7 + len(columns))
 
-    def _lookup(self, wanted: Sequence[set[Any] | None]) -> Callable[[Iterable[Any]], list[int]]:
+    def _day_rows(self, day: int) -> tuple[int, int, int]:
+        weekday, month = (None, None) if not day else ((day - 1) % 7, date.fromordinal(day).month)
+        period = self._first_period + bisect_right(self._edges, day) - 1
+        return self._weekday[weekday], self._month[month], period
+
+    def _lookup(self, wanted: Sequence[set[Any] | None]) -> _Rows:
         """A row for each value that some rule wants, and one for any other or none."""
         values = [None, *{value: None for each in wanted for value in each or ()}]
-        other, rows = (
-            len(self._rows),
-            {value: len(self._rows) + n for n, value in enumerate(values)},
-        )
+        rows = _Rows({value: len(self._rows) + n for n, value in enumerate(values)})
         self._rows += [[not each or value in each for each in wanted] for value in values]
-        return lambda given: [rows.get(value, other) for value in given]
+        return rows
 
 
 def _hours(first: int, stop: int) -> set[int]:

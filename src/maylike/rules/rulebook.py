@@ -1,27 +1,25 @@
 """Rules made ready for one catalogue."""
 
+import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maylike.data.catalogue import Catalogue
-from maylike.data.histories import BOOK
-from maylike.data.profile import profiles_of
 from maylike.data.queries import Queries
 from maylike.errors import MissingColumnError
-from maylike.kernels.arrays import Bools, Int32s, Int64s
+from maylike.kernels.arrays import Bools, Floats, Int32s
 from maylike.kernels.ragged import Ragged
 from maylike.reading.headers import plain_name
-from maylike.rules.firing import MOST_TARGETS, Moments, Tables, fire, moments
+from maylike.rules.firing import fire, first_passing
 from maylike.rules.gates import Gates
 from maylike.rules.schema import PLACEHOLDER, Rule
 from maylike.rules.targets import Compiler
 
 
 class Firings(NamedTuple):
-    """Each request's targets and their chances, rule by rule, so a demand may repeat.
+    """Each request's targets and their chances, likeliest first. A demand may repeat.
 
     `triggered` is by request and rule, whether or not the rule then found a target.
     """
@@ -30,14 +28,6 @@ class Firings(NamedTuple):
     rules: Int32s
     causes: Int32s
     triggered: Bools
-
-    def pick(self, offsets: Int64s, entries: Int64s) -> "Firings":
-        return Firings(
-            self.lists.pick(offsets, entries),
-            self.rules[entries],
-            self.causes[entries],
-            self.triggered,
-        )
 
 
 class Rulebook:
@@ -54,61 +44,41 @@ class Rulebook:
                 self.rules.append(rule)
             except MissingColumnError as cause:
                 self.skipped[rule.id] = str(cause)
-        self._tables, self._gates = compiler.tables(rows), Gates(self.rules, zone)
+        cited = {name for rule in self.rules for name in PLACEHOLDER.findall(rule.reason)}
+        self._cited = {name: self._column(plain_name(name)) for name in cited}
+        tables = compiler.tables(rows)
+        self.confidences = tables.rules["confidence"].copy()
+        self._limits = tables.rules["limit"].copy()
+        self._gates = Gates(self.rules, zone, catalogue.markets.numbers)
+        plain = tables._replace(rules=tables.rules.view(np.uint8), targets=tuple(tables.targets))  # type: ignore[arg-type]
+        self._tables = *plain, catalogue.group_of, catalogue.types
 
-    def fire(self, queries: Queries, passes: Callable[[Ragged], Bools]) -> Firings:
-        """Each rule's first targets among those that pass."""
-        firings = self._fire(queries, self._tables)
-        if passes(firings.lists).all():
-            return firings
-        firings = self._fire(queries, self._deep_tables)
-        entries = passes(firings.lists).nonzero()[0]
-        runs = firings.lists.owners[entries] << 32 | firings.rules[entries]
-        places, rules = (
-            np.arange(len(runs)) - runs.searchsorted(runs),
-            self._tables.rules[firings.rules[entries]],
+    def fire(
+        self, queries: Queries, passes: Callable[[Ragged], Bools], confidences: Floats, most: int
+    ) -> Firings:
+        """The `most` likeliest of the rules' first targets among those that pass."""
+        past, gates = queries.histories, self._gates
+        events = (
+            past.offsets, past.demands, past.groups, past.actions, past.shows_interest,
+            past.times, past.starts_in, past.ends_in,
+        )  # fmt: skip
+        fired = fire(self._tables, events, queries.times, gates.matrix, gates.rows(queries))
+        passing = passes(Ragged(fired[0], fired[1], np.empty((len(fired[1]), 0), np.float32)))
+        offsets, keys, chances, rules, causes = first_passing(
+            fired, passing, self._limits, confidences, most
         )
-        firings.lists.values[entries, 0] = rules["confidence"].astype(np.float64) / (1 + places)
-        entries = entries[places < rules["limit"]]
-        return firings.pick(entries.searchsorted(firings.lists.offsets), entries)
-
-    @cached_property
-    def _deep_tables(self) -> Tables:
-        rules = self._tables.rules.copy()
-        rules["limit"] = MOST_TARGETS
-        return self._tables._replace(rules=rules)
-
-    def _fire(self, queries: Queries, tables: Tables) -> Firings:
-        past, catalogue = queries.histories, self._catalogue
-        # A cancellation may be a trigger, and the booking that it undid may not.
-        counts = past.shows_interest | (past.actions != BOOK)
-        events = past.offsets, past.demands, catalogue.groups_in(past), past.actions, counts
-        clocks = past.times, past.starts_in, past.ends_in, queries.times
-        recent = Moments(past.offsets, *moments(*events, *clocks, catalogue.types))
-        numbers, profiles = catalogue.markets.numbers, queries.once(profiles_of)
-        places = [
-            [numbers.get(name, -1) for name in pair]
-            for pair in zip(profiles.cities, profiles.homes, strict=True)
-        ]
-        gates = (
-            self._gates.matrix,
-            self._gates.rows(queries),
-            np.array(places, np.int32).reshape(-1, 2),
-        )
-        offsets, keys, chances, rules, causes, triggered = fire(tables, recent, *gates)
-        return Firings(Ragged(offsets, keys, chances), rules, causes, triggered)
+        return Firings(Ragged(offsets, keys, chances), rules, causes, fired[-1])
 
     def explain(self, rule: int, cause: int) -> str:
-        def value(name: str) -> str:
-            found = None if name == "title" else self._catalogue.table[name][cause]
+        def value(match: re.Match[str]) -> str:
+            found = self._cited[match[1]][cause]
             if found is None:
                 return self._catalogue.titles[cause]
-            return (
-                f"{found:g}"
-                if isinstance(found, float)
-                else found
-                if isinstance(found, str)
-                else ", ".join(map(str, np.ravel(found)))
-            )
+            if isinstance(found, float):
+                return f"{found:g}"
+            return ", ".join(found) if isinstance(found, list) else str(found)
 
-        return PLACEHOLDER.sub(lambda match: value(plain_name(match[1])), self.rules[rule].reason)
+        return PLACEHOLDER.sub(value, self.rules[rule].reason)
+
+    def _column(self, name: str) -> list[Any]:
+        return self._catalogue.titles if name == "title" else self._catalogue.table[name].to_list()
