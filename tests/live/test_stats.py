@@ -208,13 +208,13 @@ def busy(traffic, days):
 
 
 def test_digesting_often_gives_what_digesting_once_does(traffic, model, tmp_path, monkeypatch):
-    # So that most passes cover today alone.
+    # So that a day's second pass covers that day alone.
     monkeypatch.setattr(stats, "FREE_ROWS", 0)
-    monkeypatch.setattr(stats, "REST_PER_ROW", 200_000_000)
+    monkeypatch.setattr(stats, "REST_PER_ROW", 100_000_000)
     busy(traffic, 14)
-    for time in np.arange(0.2, 20, 1.3):
+    for time in np.arange(0.2, 20, 3.1):
         traffic.stats(time)
-        traffic.stats(time + 0.4)
+        traffic.stats(time + 0.15)
     with open_store(str(tmp_path / "other.db")) as other:
         once = Traffic(other, model)
         busy(once, 14)
@@ -243,8 +243,9 @@ def test_a_large_store_rests_between_passes(traffic, monkeypatch):
     monkeypatch.setattr(stats, "FREE_ROWS", 0)
     traffic.card("u", 0.1, "a")
     traffic.stats(0.5)
-    assert not digest(traffic.store, traffic.model, at(0.5) + 1)
-    assert digest(traffic.store, traffic.model, at(0.5) + 1, thorough=True)
+    assert digest(traffic.store, traffic.model, at(0.5) + 1)
+    assert not digest(traffic.store, traffic.model, at(0.5) + 2)
+    assert digest(traffic.store, traffic.model, at(0.5) + 2, thorough=True)
 
 
 def test_older_cards_and_a_first_model_reopen_settled_days(traffic, model):

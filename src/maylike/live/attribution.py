@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from maylike.kernels.ragged import ranges
 from maylike.live.figures import RULE_PREFIX
 from maylike.store.contract import Store
 from maylike.training.clicked import NO_CLICK, demands_named
@@ -67,9 +68,9 @@ def attribute(
     """`parts` are from `Store.cards`, and `events` run to the end of their click windows."""
     clicks = events.filter(IS_CLICK).rename({"time": "clicked_at", "person": "clicker"})
     reactions = _Reactions(
-        demands_named(clicks, members, "request", "event", "clicker", "clicked_at"),
-        clicks.select("request", "event", "clicked_at"),
-        events.filter(action="impression")["request"].drop_nulls().unique(),
+        _ByRequest(demands_named(clicks, members, "request", "event", "clicker", "clicked_at")),
+        _ByRequest(clicks.select("request", "event", "clicked_at")),
+        _ByRequest(events.filter(action="impression").select("request").drop_nulls().unique()),
     )
     found, count = [], 0
     for part in parts:
@@ -83,13 +84,26 @@ def attribute(
     return shown._replace(cards=shown.cards.with_columns(seen=is_seen))
 
 
+class _ByRequest:
+    """Rows that can be joined to a part of the day's cards without a scan of them all."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self._rows = rows.sort(pl.col("request").hash())
+        self._keys = self._rows["request"].hash().to_numpy()
+
+    def joined(self, cards: pl.DataFrame) -> pl.DataFrame:
+        wanted = cards["request"].hash().unique().to_numpy()
+        _, near = ranges(self._keys.searchsorted(wanted), self._keys.searchsorted(wanted, "right"))
+        return self._rows[near].join(cards, "request")
+
+
 @dataclass(frozen=True)
 class _Reactions:
     """The events that name cards: what clicks were on, the clicks, and the requests seen."""
 
-    demands: pl.DataFrame
-    clicks: pl.DataFrame
-    impressions: pl.Series
+    demands: _ByRequest
+    clicks: _ByRequest
+    impressions: _ByRequest
 
     def on(self, part: pl.DataFrame, first_card: int) -> Shown:
         item = pl.col("item")
@@ -103,8 +117,8 @@ class _Reactions:
         )
         heads = rows.filter(pl.col("card").is_first_distinct()).select("request", "card", *_CARD)
         in_time = pl.col("clicked_at") <= pl.col("time") + CLICK_WINDOW
-        clicks = self.clicks.join(heads, "request").filter(in_time)
-        named = self.demands.join(heads, "request").filter(in_time)
+        clicks = self.clicks.joined(heads).filter(in_time)
+        named = self.demands.joined(heads).filter(in_time)
 
         is_intent = pl.col("surface") == "intent"
         predictions = rows.filter(is_intent, item.is_not_null(), pl.col("person").is_not_null())
@@ -120,7 +134,7 @@ class _Reactions:
                 *_CARD,
                 pl.col("entries", "clicked_entries").fill_null(0),
                 clicked=pl.col("card").is_in(clicks["card"].implode()),
-                reported=pl.col("request").is_in(self.impressions.implode()),
+                reported=pl.col("card").is_in(self.impressions.joined(heads)["card"].implode()),
             ),
             _shares(entries),
             entries.filter(surface="card").select(

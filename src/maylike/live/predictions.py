@@ -5,9 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from maylike.config import Config
+from maylike.data.catalogue import Catalogue
+from maylike.intent.examples import item_column
 from maylike.live.attribution import DAY
 from maylike.live.figures import Intent
-from maylike.model import Model
+from maylike.reading.actions import canonical_action
+from maylike.reading.cells import column_text
 
 PREDICTION_WINDOW = DAY
 DRIFT_DAYS = 7
@@ -58,16 +62,21 @@ def drift(labels: Mapping[str, int], before: Sequence[Mapping[str, int]]) -> flo
     return sum(max(count / size - earlier[label] / total, 0) for label, count in labels.items())
 
 
-def item_labels(model: Model | None) -> pl.DataFrame:
-    """Each `item` with its `label`. There are none unless the model names an attribute."""
-    attribute = model.config.intent.attribute if model else ""
-    if model is None or attribute not in model.recommender.catalogue.table:
-        return pl.DataFrame(schema={"item": pl.String, "label": pl.String})
-    catalogue = model.recommender.catalogue
-    labels = catalogue.table[attribute]
-    if labels.dtype == pl.List:
-        labels = labels.list.first()
-    elif labels.dtype.is_numeric():
-        labels = labels.cast(pl.String).str.strip_suffix(".0")
-    table = catalogue.table.select("item", label=labels.cast(pl.String))
-    return table.filter(catalogue.is_item).drop_nulls()
+class Labeller:
+    """Finds goal events and their labels. There are none unless the model names an attribute."""
+
+    def __init__(self, config: Config, catalogue: Catalogue) -> None:
+        self._actions = [canonical_action(each, config.data) for each in config.intent.goals]
+        self._column = config.intent.attribute and item_column(config.intent.attribute, config)
+        # A label is one value.
+        items = catalogue.table.select(~pl.selectors.list()).filter(catalogue.is_item)
+        values = items.get_column(self._column, default=items["item"].clear(items.height))
+        self._labels = items.select("item", label=column_text(values))
+
+    def goals(self, events: pl.DataFrame) -> pl.DataFrame:
+        goals = events.filter(pl.col("action").is_in(self._actions))
+        goals = goals.join(self._labels, "item", "left", maintain_order="left")
+        if self._column in ("kind", "market"):
+            # An event's own trip overrides its item's.
+            goals = goals.with_columns(label=pl.coalesce(self._column, "label"))
+        return goals.drop_nulls("label")

@@ -25,7 +25,7 @@ MOST_DAYS = 400
 OPEN_DAYS = (CLICK_WINDOW + BOOKING_WINDOW) // DAY
 # A pass that read more rows than this waits, for some microseconds a row, before it is repeated.
 FREE_ROWS = 50_000
-REST_PER_ROW = 500
+REST_PER_ROW = 1000
 
 # Each day has two topics of its own, so that a reader fetches only what it shows.
 _STATS, _RESULTS, _OUTCOMES = "stats", "results", "outcomes"
@@ -46,7 +46,7 @@ class _Progress(Struct):
     first_day: int
     open_day: int
     with_model: bool
-    # The latest pass through all the open days and experiments, and the latest of any length.
+    # The latest pass through all the open days and experiments, and the latest through today.
     whole: _Pass
     latest: _Pass
 
@@ -80,9 +80,10 @@ def digest(store: Store, model: Model | None, now: int, *, thorough: bool = Fals
             open_day = min(last.open_day, today)
         swept = sweep(store, model, open_day, tests, now)
         _keep(store, swept, _intact(store, swept.days, oldest, today), now)
-        done = _Pass(now, swept.size)
+        whole = _Pass(now, swept.size)
+        latest = _Pass(now, last.latest.size if last else 0)
         progress = _Progress(
-            first_day, max(today - OPEN_DAYS, first_day), model is not None, done, done
+            first_day, max(today - OPEN_DAYS, first_day), model is not None, whole, latest
         )
     # Last, so that a pass which is cut short is made again.
     store.put(_STATS, {_PROGRESS: msgspec.to_builtins(progress)})

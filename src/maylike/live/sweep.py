@@ -15,11 +15,10 @@ from maylike.live.bookings import BOOKING_WINDOW, credited, paired, receipts
 from maylike.live.experiments import Experiment
 from maylike.live.figures import Day, ExperimentResult, Intent, Period
 from maylike.live.outcomes import Credit, Goal, Outcomes
-from maylike.live.predictions import item_labels, judged, predicted
+from maylike.live.predictions import Labeller, judged, predicted
 from maylike.live.tallies import tallied, with_visits
 from maylike.live.trials import Trial
 from maylike.model import Model
-from maylike.reading.actions import canonical_action
 from maylike.store.contract import Store
 from maylike.training.clicked import group_members
 
@@ -74,9 +73,9 @@ class _Reader:
         self, model: Model | None, first_day: int, experiments: Sequence[Experiment]
     ) -> None:
         config = model.config if model else Config()
-        self.members = group_members(model.recommender.catalogue if model else Catalogue.empty())
-        self._labels = item_labels(model)
-        self._goal_actions = [canonical_action(each, config.data) for each in config.intent.goals]
+        catalogue = model.recommender.catalogue if model else Catalogue.empty()
+        self.members = group_members(catalogue)
+        self._labeller = Labeller(config, catalogue)
         self._idle = int(config.data.session_minutes * 60e6)
         self._first_day = first_day
         self._trials = [Trial(each) for each in experiments]
@@ -125,8 +124,7 @@ class _Reader:
             self._days[day] = Counted(figures, first_card, events.select(pl.min("time")).item())
 
     def _intent(self, day: int, events: pl.DataFrame) -> Intent | None:
-        goals = events.filter(pl.col("action").is_in(self._goal_actions))
-        goals = goals.join(self._labels, "item", maintain_order="left")
+        goals = self._labeller.goals(events)
         ranked = judged(goals, list(self._predictions.values()))
         self._goals.append(ranked.select("event", "item", "time", "rank"))
         if day in self._predictions and self._predictions[day].height:
