@@ -84,6 +84,14 @@ def test_a_trial_that_would_outlast_the_time_is_cut_short():
     assert found.verdict is None
 
 
+def test_a_slow_confirmation_is_finished_all_the_same():
+    stage = Stage()
+    stage.cost = lambda config: 50 if stage.sat[-1] == ("held out", config) != stage.sat[0] else 10
+    found = stage.search(fewer_leaves, fewer_leaves, seconds=100)
+    assert stage.now > 100
+    assert found.verdict.is_better
+
+
 def test_too_little_time_for_the_defaults_is_refused_on_time():
     stage = Stage()
     with pytest.raises(InputError, match="too few even to measure the defaults"):

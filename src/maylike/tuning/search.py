@@ -1,5 +1,6 @@
 """Searches on one exam until time is short, then puts the winner to another."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,7 +21,7 @@ with needing("tune", "Tuning"):
     import optuna
 
 # The held-out exam has more to train on than the other, and timings vary.
-CONFIRMATION_COST = 1.5
+CONFIRMATION_COST = 2
 # A time box often holds only a few dozen trials, so few are spent at random.
 RANDOM_TRIALS = 4
 # The search has converged when this many proposals in a row were tried before.
@@ -106,8 +107,9 @@ def search(exams: Exams, start: Config, space: Space, box: TimeBox, most_trials:
     _, users = np.unique(exams.held_out.users, return_inverse=True)
     verdict = None
     if changes := _best(trials).changes:
-        with suppress(OutOfTime, ModelError):
-            marks, _ = box.sit(exams.held_out, with_choice(start, changes), box.left)
+        with suppress(ModelError):
+            # Time was left for this. If it runs over, stopping would waste the whole search.
+            marks, _ = box.sit(exams.held_out, with_choice(start, changes), math.inf)
             # With equal weights this is a plain mean, whose interval may go below zero.
             gain = ips(np.ones(len(marks)), marks - baseline, users)
             verdict = Verdict(mean_over_users(marks, users), gain)

@@ -82,7 +82,7 @@ class Tuning:
         if len(self.findings.trials) == 1:
             return "no other config was measured: allow more minutes"
         if self.findings.best.changes:
-            return "the winner did not finish training for the held-out requests"
+            return "the winner diverged when trained afresh"
         return "nothing beat them on validation"
 
     def __repr__(self) -> str:
