@@ -14,7 +14,7 @@ import pytest
 
 
 class Server:
-    """`url` names an empty database. `stop` is a crash, as in a power cut."""
+    """`url` names an empty database. `stop` is a crash of the server, not of its machine."""
 
     def __init__(self):
         programs = [
@@ -38,7 +38,7 @@ class Server:
 
     def start(self):
         if not self._is_up:
-            options = f"-c listen_addresses= -k {self.folder}"
+            options = f"-c listen_addresses= -c fsync=off -k {self.folder}"
             self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "-o", options)
             self._is_up = True
 

@@ -16,6 +16,7 @@ from maylike.cli import (
     measuring,
     simulating,
     steering,
+    storing,
     tuning,
 )
 from maylike.errors import MaylikeError
@@ -42,10 +43,14 @@ for command in (
     steering.explain,
     steering.learn,
     measuring.stats,
+    storing.export,
+    storing.consume,
+    storing.rejects,
     simulating.simulate,
     simulating.loop,
 ):
     app.command()(command)
+app.command("import")(storing.import_events)
 app.add_typer(steering.rules, name="rules")
 app.add_typer(measuring.experiment, name="experiment")
 

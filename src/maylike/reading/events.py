@@ -1,11 +1,12 @@
 """The event log, validated."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
 from maylike.reading.actions import KNOWN_ACTIONS, action_weight, canonical_action, needs_item
-from maylike.reading.files import Source
+from maylike.reading.files import Source, StoredSheet
 from maylike.reading.headers import CONTEXT, EVENTS
 from maylike.reading.numbers import read_numbers, read_prices
 from maylike.reading.settings import DataSettings
@@ -46,18 +47,19 @@ def read_events(
     settings: DataSettings = DataSettings(),
     *,
     allow_empty: bool = False,
-    cards: pl.Series | None = None,
+    cards: pl.Series | Literal["any"] | None = None,
 ) -> Events:
-    """Read and check a log. `allow_empty` accepts a header with no rows.
+    """Read and check a log, from files, frames or a store.
 
-    `cards` are the ids of requests that were logged elsewhere.
+    `allow_empty` accepts a header with no rows.
+    `cards` are the ids of requests that were logged elsewhere. With "any", all are believed.
     """
     if isinstance(source, Events):
         return source
     table = read_table(source, EVENTS, settings)
     table.require("user")
     # A history file may lack a column that the model's log had, but in a log that is a slip.
-    if not allow_empty:
+    if not allow_empty and not all(isinstance(sheet, StoredSheet) for sheet in table.sheets):
         for column, header in settings.columns.items():
             if header and column in EVENTS.columns and column not in table:
                 table.require(column)
@@ -67,7 +69,11 @@ def read_events(
 
 
 def check_events(
-    table: Table, users: pl.Series, *, allow_empty: bool, cards: pl.Series | None = None
+    table: Table,
+    users: pl.Series,
+    *,
+    allow_empty: bool,
+    cards: pl.Series | Literal["any"] | None = None,
 ) -> Events:
     columns = event_columns(table, users)
     if "time" in columns and len(table.sheets) > 1:
@@ -78,8 +84,10 @@ def check_events(
         events = _in_time_order(events, [sheet.name for sheet in table.sheets])
     if "id" in columns:
         events = _without_resent(events, table.notes)
-    if "request" in columns:
-        events = _without_unknown_requests(events, cards, table.notes)
+    if "request" in columns and not isinstance(cards, str):
+        logged = [sheet.cards for sheet in table.sheets if isinstance(sheet, StoredSheet)]
+        logged += [] if cards is None else [cards]
+        events = _without_unknown_requests(events, logged, table.notes)
     return Events(events, tuple(table.notes))
 
 
@@ -180,11 +188,10 @@ def _without_resent(events: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
 
 
 def _without_unknown_requests(
-    events: pl.DataFrame, cards: pl.Series | None, notes: list[str]
+    events: pl.DataFrame, cards: list[pl.Series], notes: list[str]
 ) -> pl.DataFrame:
     requests = events["request"]
-    known = requests.filter(events["action"] == "impression")
-    known = known if cards is None else pl.concat([known, cards])
+    known = pl.concat([requests.filter(events["action"] == "impression"), *cards])
     unknown = ~requests.is_in(known.implode())
     if not unknown.any():
         return events

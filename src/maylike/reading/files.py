@@ -10,6 +10,8 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -18,7 +20,7 @@ import polars as pl
 from maylike.errors import InputError
 from maylike.reading.delimited import read_delimited
 from maylike.reading.frames import sheet_of
-from maylike.reading.headers import Layout
+from maylike.reading.headers import EVENTS, Layout
 from maylike.reading.json_lines import read_json_lines
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet
@@ -34,6 +36,35 @@ _Part: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowS
 Source: TypeAlias = _Part | Sequence[_Part] | Sequence[Mapping[str, Any]]
 
 
+# A path has lost one of a URL's two slashes.
+_STORE_URL = re.compile(r"postgres(ql)?:/")
+_URL_WITH_SECRET = re.compile(r"[\w+]{2,}:/.*(@|password=)")
+
+
+@dataclass(frozen=True)
+class StoredSheet(Sheet):
+    """A store's events, already under our names, and the ids of its logged cards."""
+
+    cards: pl.Series = field(default_factory=pl.Series)
+
+
+def is_store(part: object) -> bool:
+    """Whether this is a PostgreSQL URL, or the path of an SQLite file."""
+    if not isinstance(part, str | os.PathLike):
+        return False
+    if _STORE_URL.match(os.fspath(part)):
+        return True
+    with suppress(OSError, ValueError):
+        path = Path(part).expanduser().resolve()
+        # Closing a handle on a file that this process has in use would drop SQLite's locks on it.
+        if Path(f"{path}-shm").exists():
+            return True
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(16) == b"SQLite format 3\0"
+    return False
+
+
 def read_sheets(source: Source, layout: Layout, settings: DataSettings) -> list[Sheet]:
     """One sheet for each file or frame, in the order given."""
     parts: Sequence[Any] = [source]
@@ -45,16 +76,26 @@ def read_sheets(source: Source, layout: Layout, settings: DataSettings) -> list[
         if not isinstance(part, str | os.PathLike):
             sheets.append(sheet_of(part, layout.noun + (f" {number}" if len(parts) > 1 else "")))
             continue
+        if _STORE_URL.match(os.fspath(part)):
+            sheets.append(_read_store(os.fspath(part), layout))
         for path in expand(Path(part)):
             # Overlapping globs must not double a day's events.
             if path.resolve() not in seen:
                 seen.add(path.resolve())
-                sheets.append(_read_file(path, layout, settings))
+                sheets.append(
+                    _read_store(path, layout)
+                    if is_store(path)
+                    else _read_file(path, layout, settings)
+                )
     return sheets
 
 
 def expand(pattern: Path) -> list[Path]:
-    """The file of that name, or else the files that match it."""
+    """The file of that name, or else the files that match it. A store's URL names none."""
+    if _STORE_URL.match(str(pattern)):
+        return []
+    if _URL_WITH_SECRET.match(str(pattern)):
+        raise InputError("Cannot read that URL.\nName a file, or a store at postgresql://.")
     pattern = pattern.expanduser()
     # Unlike Path's methods, these take a name that is too long for a file as no such file.
     if os.path.isdir(pattern):  # noqa: PTH112
@@ -72,6 +113,15 @@ def expand(pattern: Path) -> list[Path]:
 def _by_number(name: str) -> tuple[str, str]:
     """Puts day-2 before day-10, which matters where row order is the only order."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _read_store(location: str | Path, layout: Layout) -> Sheet:
+    # The one import that points upward, by which whatever takes events takes a store.
+    from maylike.store.transfer import stored_sheet
+
+    if layout is not EVENTS:
+        raise InputError(f"A store holds events, and no {layout.noun}.\nName a file for those.")
+    return stored_sheet(location)
 
 
 def _unzip(data: bytes) -> bytes:

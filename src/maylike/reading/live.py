@@ -1,6 +1,7 @@
 """Events as they arrive over HTTP or from Kafka: many users, checked as a file's are."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
@@ -9,7 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from maylike.errors import InputError
-from maylike.reading.cells import LIST_TYPES, as_text
+from maylike.reading.cells import LIST_TYPES, as_id, as_text, cell_text
 from maylike.reading.events import event_columns
 from maylike.reading.frames import column_of
 from maylike.reading.headers import HISTORY
@@ -40,10 +41,14 @@ _NUMBERS = {int, float, type(None)}
 
 
 def read_live_events(
-    events: Sequence[Mapping[str, Any]], settings: DataSettings, now: int
+    events: Sequence[Mapping[str, Any]],
+    settings: DataSettings,
+    now: int,
+    sent: Sequence[int] | None = None,
 ) -> list[LiveEvent]:
     """One for each event, in order. `now` is in microseconds since 1970 in UTC.
 
+    An event with no time takes its entry of `sent`, or else `now`.
     The first fault found refuses them all, with an `InputError` that starts `events[index]`.
     """
     # Senders may spell their fields differently, so each set of fields is read on its own.
@@ -55,8 +60,20 @@ def read_live_events(
     read: dict[int, LiveEvent] = {}
     for names, indexes in shapes.items():
         alike = _Alike([events[index] for index in indexes], indexes, names, settings)
-        read.update(zip(indexes, alike.read(now), strict=True))
+        read.update(zip(indexes, alike.read(now, sent), strict=True))
     return [read[index] for index in range(len(events))]
+
+
+def user_of(event: object, settings: DataSettings) -> str | None:
+    """Whose event it is, if that much can be read of it."""
+    if not isinstance(event, Mapping):
+        return None
+    claims = [(HISTORY.claim(name[:LONGEST_ID], settings.columns), name) for name in event]
+    for _, name in sorted(each for each in claims if each[0] and each[0][0] == "user"):
+        if not _excess(event[name], LONGEST_ID):
+            with suppress(InputError):
+                return as_id(event[name])
+    return None
 
 
 def live_events_of(table: pl.DataFrame) -> list[LiveEvent]:
@@ -101,11 +118,14 @@ class _Alike:
         self.keys = self._match(names)
         self.given = {ours: [event[key] for event in events] for ours, key in self.keys.items()}
 
-    def read(self, now: int) -> list[LiveEvent]:
+    def read(self, now: int, sent: Sequence[int] | None) -> list[LiveEvent]:
         for column, values in self.given.items():
             self._check_sizes(column, values)
         times = self.given.get("time") or [None] * len(self.indexes)
-        self.given["time"] = [now if _is_blank(time) else time for time in times]
+        self.given["time"] = [
+            (sent[index] if sent else now) if _is_blank(time) else time
+            for index, time in zip(self.indexes, times, strict=True)
+        ]
         try:
             columns = self._ordinary_columns()
         except (UnusualError, InputError):
@@ -213,6 +233,10 @@ def _excess(value: Any, longest: int) -> str | None:
             return f"is nested more than {DEEPEST_NESTING} deep"
         if total > longest:
             return f"is longer than {longest:,} characters"
+    try:
+        cell_text(value)
+    except UnicodeEncodeError:
+        return "holds an object with half of a surrogate pair"
     return None
 
 

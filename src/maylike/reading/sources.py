@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from maylike.reading.cells import column_text, first_text, trimmed
-from maylike.reading.files import Source, read_sheets
+from maylike.reading.files import Source, StoredSheet, read_sheets
 from maylike.reading.frames import stack
 from maylike.reading.headers import Layout, plain_name, spelling_key
 from maylike.reading.settings import DataSettings
@@ -18,8 +18,14 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 def read_table(source: Source, layout: Layout, settings: DataSettings) -> Table:
     chosen = getattr(settings, layout.setting)
-    sheets, matches, notes = [], [], []
+    sheets: list[Sheet] = []
+    matches = []
+    notes = []
     for sheet in read_sheets(source, layout, settings):
+        if isinstance(sheet, StoredSheet):
+            sheets.append(sheet)
+            matches.append({name: name for name in sheet.headers})
+            continue
         match = layout.match(sheet.headers, chosen, sheet.name)
         notes += sheet.notes + _header_notes(sheet, match, chosen)
         sheet = _renamed(sheet, match)

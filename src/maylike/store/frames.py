@@ -55,6 +55,24 @@ def event_frame(rows: Sequence[Row]) -> pl.DataFrame:
     return pl.DataFrame([_users(people), *filled, *_others(extras)])
 
 
+def whole_log(parts: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+    """Parts of the events end to end. A column whose type varies becomes text."""
+    types: dict[str, Any] = {"user": pl.String, "item": pl.String, "action": pl.String}
+    types["time"] = pl.Int64
+    counts: Counter[str] = Counter()
+    for part in parts:
+        counts.update(part.count().collect().row(0, named=True))
+        for name, dtype in part.collect_schema().items():
+            types[name] = dtype if types.get(name, dtype) == dtype else pl.String
+    kept = {"user", *_EVENT, *_commonest(counts)}
+    types = {name: dtype for name, dtype in types.items() if name in kept}
+    fitted = [
+        part.select(pl.col(n).cast(types[n]) for n in part.collect_schema() if n in types)
+        for part in parts
+    ]
+    return pl.concat([pl.LazyFrame(schema=types), *fitted], how="diagonal")
+
+
 def request_ids(rows: Sequence[Row]) -> pl.Series:
     """From time, arrival and body."""
     return _decoded((body for _, _, body in rows), {"request": pl.String})["request"]
@@ -93,9 +111,13 @@ def _others(extras: Sequence[bytes | None]) -> list[pl.Series]:
     if not any(extras):
         return []
     others = [(extra and decode_extra(extra).others) or {} for extra in extras]
-    counts = Counter(chain.from_iterable(others))
-    names = {name for name, _ in counts.most_common(MOST_OTHERS)} - {"user", *_EVENT}
-    return [column_of([each.get(name) for each in others]).alias(name) for name in sorted(names)]
+    names = _commonest(Counter(chain.from_iterable(others)))
+    return [column_of([each.get(name) for each in others]).alias(name) for name in names]
+
+
+def _commonest(counts: Counter[str]) -> list[str]:
+    names = [name for name, _ in counts.most_common() if name != "user" and name not in _EVENT]
+    return sorted(names[:MOST_OTHERS])
 
 
 def _entries(cards: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,150 @@
+"""How fast a store writes and reads, on made-up events whose users are drawn at random.
+
+Usage: python benchmarks/store.py NEW_STORE [--events N] [--cards N]
+
+Random users are the worst case, as each event then changes a page of its own. CPU times are the
+client's alone, so with PostgreSQL they leave the server out.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import time
+from collections.abc import Callable, Iterator
+from itertools import count, islice
+
+import numpy as np
+from contest import print_table
+
+from maylike.reading.live import read_live_events
+from maylike.reading.records import LiveEvent, Record
+from maylike.reading.settings import DataSettings
+from maylike.store import open_store
+from maylike.store.contract import Card, Entry
+
+START = 1_750_000_000_000_000
+BATCH = 1000
+BATCHES = 150
+EVENTS_PER_USER = 3
+
+
+def user(number: int) -> str:
+    return f"visitor-{number:012}"
+
+
+def batches(users: int, seed: int, with_ids: bool) -> Iterator[list[LiveEvent]]:
+    random = np.random.default_rng(seed)
+    while True:
+        now = time.time_ns() // 1000
+        yield [
+            LiveEvent(
+                Record(user(number), f"item-{number % 40_000}", "click", now + row),
+                f"{now}-{row}" if with_ids else None,
+            )
+            for row, number in enumerate(random.integers(users, size=BATCH).tolist())
+        ]
+
+
+def measured(name: str, units: int, work: Callable[[], object]) -> tuple[str, str, float]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    work()
+    rate = units / (time.perf_counter() - wall)
+    return name, f"{rate:,.0f}", 1e6 * (time.process_time() - cpu) / units
+
+
+def write(location: str, users: int, seed: int, with_ids: bool, ready: object) -> list[float]:
+    """The moment before the first batch, and after each."""
+    made = list(islice(batches(users, seed, with_ids), BATCHES))
+    with open_store(location) as store:
+        ready.wait()
+        moments = [time.time()]
+        for batch in made:
+            store.append(batch)
+            moments.append(time.time())
+    return moments
+
+
+def two_writers(location: str, users: int, with_ids: bool) -> tuple[str, str, float, float]:
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, context.Pool(2) as pool:
+        ready = manager.Barrier(2)
+        moments = np.array(
+            pool.starmap(write, [(location, users, 10 + n, with_ids, ready) for n in range(2)])
+        )
+    waits = 1000 * np.diff(moments)
+    rate = 2 * BATCHES * BATCH / np.ptp(moments)
+    return "with ids" if with_ids else "no ids", f"{rate:,.0f}", np.median(waits), waits.max()
+
+
+def validating() -> Iterator[tuple[str, str, float]]:
+    settings = DataSettings()
+    events = [
+        {"user": user(n), "item": "h1", "action": "click", "id": str(n), "time": START // 1000}
+        for n in range(BATCH)
+    ]
+    for size in (1, BATCH):
+        calls = [events[:size]] * (100_000 // max(size, 10))
+        yield measured(
+            f"Check events, {size:,} a call",
+            size * len(calls),
+            lambda calls=calls: sum(len(read_live_events(each, settings, START)) for each in calls),
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("store")
+    parser.add_argument("--events", type=int, default=3_000_000)
+    parser.add_argument("--cards", type=int, default=100_000)
+    given = parser.parse_args()
+    users = given.events // EVENTS_PER_USER
+    rows = list(validating())
+
+    with open_store(given.store) as store:
+        if next(store.events(), None) is not None:
+            raise SystemExit("Name a new store: this fills it with made-up events.")
+        peaks = []
+        for batch in islice(batches(users, 0, with_ids=True), given.events // BATCH):
+            store.append(batch)
+            peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+
+        for with_ids in (False, True):
+            made = list(islice(batches(users, 1 + with_ids, with_ids), BATCHES))
+            name = f"Append events {'with' if with_ids else 'without'} ids"
+            rows.append(measured(name, BATCHES * BATCH, lambda m=made: list(map(store.append, m))))
+
+        asked = [[user(n)] for n in np.random.default_rng(3).integers(users, size=20_000)]
+        entries = [
+            Entry(f"item-{n}", 1 / (n + 3), "covisits", history_score=0.7) for n in range(10)
+        ]
+        signals = np.random.default_rng(4).random(750, np.float32).tobytes()
+        numbers = count()
+
+        def log() -> None:
+            for _ in range(given.cards // 100):
+                cards = [
+                    Card(f"{n:032x}", user(n % users), START + n, "card", "m", None, None, entries)
+                    for n in islice(numbers, 100)
+                ]
+                store.log([card._replace(signals=signals) for card in cards], 0)
+
+        total = given.events + 2 * BATCHES * BATCH
+        rows += [
+            measured("Read a history", len(asked), lambda: [store.histories(u, 50) for u in asked]),
+            measured("Read the revision", len(asked), lambda: [store.revision() for _ in asked]),
+            measured("Log cards, 100 a call", given.cards, log),
+            measured("Read all events", total, lambda: sum(map(len, store.events()))),
+            measured("Read all cards", given.cards, lambda: sum(map(len, store.cards()))),
+            measured("With signals", given.cards, lambda: sum(map(len, store.cards(signals=True)))),
+            measured("Erase a user", 50, lambda: [store.erase(u, {}) for (u,) in asked[:50]]),
+        ]
+    print_table(("Call", "A second", "CPU each, µs"), rows)
+    print_table(
+        ("Two writers", "Events a second", "Median batch, ms", "Slowest batch, ms"),
+        [two_writers(given.store, users, with_ids) for with_ids in (False, True)],
+    )
+    print(f"Peak memory: {peaks[len(peaks) // 10]:.0f} MB a tenth full, {peaks[-1]:.0f} MB full")
+
+
+if __name__ == "__main__":
+    main()
