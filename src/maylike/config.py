@@ -71,6 +71,9 @@ class RankerSettings(Struct, frozen=True):
 
 class SequenceSettings(Struct, frozen=True):
     kind: Literal["none", "lstm", "attention"] = "none"
+    minutes: Annotated[float, Meta(gt=0, le=100_000)] = 5
+    dim: Annotated[int, Meta(ge=16, le=512, multiple_of=16)] = 64
+    length: Annotated[int, Meta(ge=2, le=500)] = 50
 
 
 class IntentSettings(Struct, frozen=True):

@@ -11,10 +11,12 @@ from maylike.kernels.ragged import Ragged, rows_of
 
 pytestmark = pytest.mark.parametrize("kind", BUILT_IN, ids=lambda kind: kind.name)
 
+SEQUENCE = {"kind": "attention", "minutes": 0.02}
+
 
 @pytest.fixture(scope="module")
 def study(small_market):
-    return Studied(small_market.events, small_market.items)
+    return Studied(small_market.events, small_market.items, sequence=SEQUENCE)
 
 
 def batch(study, histories):
@@ -75,7 +77,7 @@ def test_a_reloaded_expert_gives_the_same_signals(kind, study, tmp_path):
 
 
 def test_a_single_event_is_learned_or_declined_with_a_cause(kind):
-    study = Studied(walks("a"))
+    study = Studied(walks("a"), sequence=SEQUENCE)
     try:
         outcome = set(study.proposed(kind, ["a"]))
     except NothingToLearn as cause:

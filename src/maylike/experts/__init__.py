@@ -8,6 +8,7 @@ from maylike.experts.journeys import Journeys
 from maylike.experts.places import PlacePopularity
 from maylike.experts.popularity import Popularity
 from maylike.experts.revisits import Revisits
+from maylike.experts.sequence import NextInSequence
 from maylike.experts.sessions import SessionNeighbours
 from maylike.experts.transitions import Transitions
 from maylike.experts.vectors import RecentTaste, VectorNeighbours
@@ -19,6 +20,7 @@ BUILT_IN: tuple[type[Expert], ...] = (
     SecondHop,
     SessionNeighbours,
     VectorNeighbours,
+    NextInSequence,
     SharedAttributes,
     Journeys,
     PlacePopularity,

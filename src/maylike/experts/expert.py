@@ -1,7 +1,7 @@
 """What an expert is. To add one, subclass `Expert` and pass the class to `train`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self, TypeVar, cast
@@ -10,7 +10,7 @@ from maylike.config import Config
 from maylike.data.catalogue import Catalogue
 from maylike.data.histories import Histories
 from maylike.data.queries import Queries
-from maylike.kernels.arrays import Floats, Int32s
+from maylike.kernels.arrays import Bools, Floats, Int32s
 from maylike.kernels.ragged import Ragged
 
 Kind = TypeVar("Kind", bound="Expert")
@@ -21,7 +21,8 @@ class Lessons:
     """What an expert learns from.
 
     `guides` are the experts of a model whose ranker this one must suit, so any choice that they
-    made holds here too. In an update, `recent` is the part of the log to fine-tune on.
+    made holds here too. In an update, `recent` is the part of the log to fine-tune on,
+    and `is_new` marks the log's events that the guides have not seen.
     """
 
     log: Histories
@@ -29,6 +30,7 @@ class Lessons:
     config: Config
     guides: Mapping[type, "Expert"] = field(default_factory=dict)
     recent: Histories | None = None
+    is_new: Bools | None = None
     _fitted: dict[type, "Expert"] = field(default_factory=dict)
 
     @cached_property
@@ -40,6 +42,10 @@ class Lessons:
 
     def guide(self, kind: type[Kind]) -> Kind | None:
         return cast(Kind | None, self.guides.get(kind))
+
+    def adopt(self, experts: Iterable["Expert"]) -> None:
+        """Take experts that were fitted to this log elsewhere."""
+        self._fitted.update({type(expert): expert for expert in experts})
 
     def fitted(self, kind: type[Kind]) -> Kind:
         """The expert of a class, fitted once however many others build on it."""
@@ -66,6 +72,11 @@ class Expert(ABC):
     """
 
     name: ClassVar[str]
+
+    @classmethod
+    def is_switched_on(cls, config: Config) -> bool:
+        """An expert that is off is neither fitted nor reported as left out."""
+        return True
 
     @classmethod
     @abstractmethod

@@ -23,7 +23,7 @@ from maylike.training.examples import (
     wide_examples,
 )
 from maylike.training.learners import LEAST_EXAMPLES, Trials, fit_ranker
-from maylike.training.rehearsals import rehearsals, unranked
+from maylike.training.rehearsals import periods_of, rehearsals, unranked
 from maylike.training.replay import Replay
 from maylike.training.showings import Showings
 from maylike.training.trust import tried
@@ -76,6 +76,7 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
     _check_names([kind.name for kind in kinds], config.leave_out)
     revisit_share = float(interests.is_revisit[catalogue.is_item[interests.demands]].mean())
     repeats = revisit_share >= LEAST_REVISITS if config.repeats is None else config.repeats
+    periods = periods_of(lessons, partial(progress, "Learning sequences"))
     whole, left_out = unranked(lessons, kinds, repeats, partial(progress, "Fitting experts"))
 
     random = np.random.default_rng(config.seed)
@@ -84,7 +85,7 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
     showings = Showings(config)
     # Filters, pins and the like belong to serving.
     policy, trust = Policy(rivals=config.policy.rivals, booked_days=config.policy.booked_days), None
-    for rehearsal in rehearsals(lessons, whole, random, partial(progress, "Replaying the past")):
+    for rehearsal in rehearsals(lessons, whole, periods, partial(progress, "Replaying the past")):
         log, later, panel = rehearsal.log, rehearsal.later, rehearsal.recommender.panel
         targets = later & log.shows_interest & catalogue.is_item[log.demands]
         if len(replay := Replay.sample(log, targets, requests.room, random)):

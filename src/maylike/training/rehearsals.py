@@ -1,15 +1,19 @@
 """Fits the experts, on a whole log and on the part before each held-out period."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from maylike.candidates import Panel
 from maylike.data.histories import Histories
 from maylike.errors import NothingToLearn
 from maylike.experts import Expert, Lessons
+from maylike.experts.sequence import NextInSequence
 from maylike.kernels.arrays import Bools
 from maylike.progress import Report, part_of
 from maylike.recommender import Recommender
@@ -22,6 +26,16 @@ PERIOD_SHARE = 0.15
 PERIODS, MOST_PERIODS, FEW_EVENTS = 5, 15, 300_000
 # A period with fewer events is not worth fitting for.
 LEAST_EVENTS = 50
+
+
+@dataclass(frozen=True)
+class Period:
+    """`past` is `log` without its `later` events. `ready` experts are already fitted to it."""
+
+    log: Histories
+    later: Bools
+    past: Histories
+    ready: tuple[Expert, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,8 @@ def unranked(
     experts, left_out = [], {}
     for done, kind in enumerate(kinds):
         report(done / len(kinds))
+        if not kind.is_switched_on(lessons.config):
+            continue
         if kind.name in lessons.config.leave_out:
             left_out[kind.name] = "the config leaves it out"
             continue
@@ -67,26 +83,89 @@ def recommender_of(lessons: Lessons, experts: tuple[Expert, ...], repeats: bool)
     )
 
 
+def periods_of(lessons: Lessons, report: Report) -> Iterable[Period]:
+    """The periods to rehearse. A sequence network is trained now, for them and for `lessons`."""
+    config = lessons.config
+    if not NextInSequence.is_switched_on(config) or NextInSequence.name in config.leave_out:
+        return _cuts(lessons)
+    periods = list(_cuts(lessons))
+    logs = [*(period.past for period in reversed(periods)), lessons.log]
+    *earlier, last = _trained_forward(lessons, logs, report)
+    lessons.adopt(last)
+    return [replace(each, ready=ready) for each, ready in zip(periods, earlier[::-1], strict=True)]
+
+
 def rehearsals(
-    lessons: Lessons, whole: Recommender, random: np.random.Generator, report: Report
+    lessons: Lessons, whole: Recommender, periods: Iterable[Period], report: Report
 ) -> Iterator[Rehearsal]:
-    """Periods from the latest back, until they hold about as many events as requests are wanted."""
-    log, wanted = lessons.log, lessons.config.ranker.requests
-    events = len(log.interests.demands)
-    # Some events are past their user's share of requests, so a little more is held out.
-    share = min(PERIOD_SHARE, 1.2 * wanted / events)
-    most = min(max(FEW_EVENTS // events, PERIODS), MOST_PERIODS)
-    periods = min(most, math.ceil(wanted / (PERIOD_SHARE * events)))
     guides = {type(expert): expert for expert in whole.panel.experts}
-    for period in range(periods):
+    for number, period in enumerate(periods):
+        halves = 2 * _period_count(lessons)
+        fitting, replaying = (part_of(report, 2 * number + half, halves) for half in range(2))
+        earlier = Lessons(period.past, lessons.catalogue, lessons.config, guides)
+        earlier.adopt(period.ready)
+        recommender, _ = unranked(earlier, list(guides), whole.repeats, fitting)
+        if recommender.panel.columns != whole.panel.columns:
+            return
+        yield Rehearsal(recommender, period.log, period.later, period.past, replaying)
+
+
+def _period_count(lessons: Lessons) -> int:
+    """Enough to hold about as many events as requests are wanted."""
+    events = len(lessons.log.interests.demands)
+    most = min(max(FEW_EVENTS // events, PERIODS), MOST_PERIODS)
+    return min(most, math.ceil(lessons.config.ranker.requests / (PERIOD_SHARE * events)))
+
+
+def _cuts(lessons: Lessons) -> Iterator[Period]:
+    """From the latest back."""
+    log, random = lessons.log, np.random.default_rng([lessons.config.seed, 1])
+    # Some events are past their user's share of requests, so a little more is held out.
+    share = min(PERIOD_SHARE, 1.2 * lessons.config.ranker.requests / len(log.interests.demands))
+    for _ in range(_period_count(lessons)):
         later = later_events(log, share, random)
         past = log.without(later)
         if later.sum() < LEAST_EVENTS or not past.shows_interest.any():
             return
-        fitting, replaying = (part_of(report, 2 * period + half, 2 * periods) for half in range(2))
-        earlier = Lessons(past, lessons.catalogue, lessons.config, guides)
-        recommender, _ = unranked(earlier, list(guides), whole.repeats, fitting)
-        if recommender.panel.columns != whole.panel.columns:
-            return
-        yield Rehearsal(recommender, log, later, past, replaying)
+        yield Period(log, later, past)
         log = past
+
+
+def _trained_forward(
+    lessons: Lessons, logs: Sequence[Histories], report: Report
+) -> Iterator[tuple[Expert, ...]]:
+    """The sequence expert, if any, of each of some logs that each hold the one before.
+
+    Each goes on from the last, so all cost about one training and none has seen a later event.
+    """
+    config, guides = lessons.config, dict[type, Expert]()
+    known_rows, minutes_left = np.empty(0, np.int64), config.sequence.minutes
+    total = len(lessons.log.rows)
+    for log in logs:
+        is_new = ~np.isin(log.rows, known_rows)
+        done, added = len(known_rows), len(log.rows) - len(known_rows)
+        started = time.monotonic()
+        settings = msgspec.structs.replace(
+            config.sequence, minutes=max(minutes_left, 1e-6) * added / (total - done)
+        )
+        stage = Lessons(
+            log,
+            lessons.catalogue,
+            msgspec.structs.replace(config, sequence=settings),
+            guides,
+            None,
+            is_new,
+        )
+        with suppress(NothingToLearn):
+            guides = {
+                NextInSequence: NextInSequence.fit(
+                    stage, _between(report, done / total, (done + added) / total)
+                )
+            }
+        minutes_left -= (time.monotonic() - started) / 60
+        known_rows = log.rows
+        yield tuple(guides.values())
+
+
+def _between(report: Report, start: float, stop: float) -> Report:
+    return lambda share: report(start + share * (stop - start))

@@ -30,7 +30,10 @@ RECENT_SHARE = 0.25
 _LATEST = 0.999
 _CHECKED_ITEMS, _CHECKED_NEIGHBOURS = 500, 10
 # The stored vectors have no meaning under other values of these.
-_FIXED = ("dim", "evidence", "add_outputs", "attributes", "exponent", "epochs")
+_FIXED = {
+    "embedding": ("dim", "evidence", "add_outputs", "attributes", "exponent", "epochs"),
+    "sequence": ("kind", "dim", "length"),
+}
 
 
 def update(
@@ -44,8 +47,9 @@ def update(
 ) -> Model:
     """A new model that also knows these events and items. They may overlap the model's own.
 
-    The vectors are fine-tuned on the recent events, the other experts are counted again, and the
-    rankers are kept. `config` and `settings` override the model's own.
+    The vectors are fine-tuned on the recent events and a sequence network on the new ones, the
+    other experts are counted again, and the rankers are kept. `config` and `settings` override
+    the model's own.
     """
     chosen = ready_config([model.config, config], settings, progress)
     _check_fixed(model.config, chosen)
@@ -58,7 +62,7 @@ def update(
 
     guides = {type(expert): expert for expert in old.panel.experts}
     recent = log.where(_is_recent(log, is_new, chosen, remembers=model.memory is not None))
-    lessons = Lessons(log, dataset.catalogue, chosen, guides, recent)
+    lessons = Lessons(log, dataset.catalogue, chosen, guides, recent, is_new)
     fresh, lost = unranked(
         lessons, list(guides), old.repeats, partial(progress, "Updating experts")
     )
@@ -87,9 +91,10 @@ def update(
 
 
 def _check_fixed(old: Config, new: Config) -> None:
-    before, after = (msgspec.structs.asdict(each.embedding) for each in (old, new))
-    if changed := [name for name in _FIXED if before[name] != after[name]]:
-        raise ConfigError(f'An update cannot change "embedding.{changed[0]}". Train again.')
+    for section, names in _FIXED.items():
+        before, after = (msgspec.structs.asdict(getattr(each, section)) for each in (old, new))
+        if changed := [name for name in names if before[name] != after[name]]:
+            raise ConfigError(f'An update cannot change "{section}.{changed[0]}". Train again.')
 
 
 def _is_recent(log: Histories, is_new: Bools, config: Config, *, remembers: bool) -> Bools:

@@ -1,0 +1,1 @@
+"""Trains the networks. Every module here imports PyTorch."""
