@@ -55,7 +55,7 @@ def test_experiments_assign_independently():
         ({"arms": [{"name": "x"}, {"name": "x"}]}, "have one name"),
         ({"arms": [{"name": "x"}, {"name": "y", "share": 0}]}, r"arms\[1\].share"),
         ({"arms": [{"name": "x"}, {"name": "y", "words": ["a"]}]}, "static = true"),
-        ({"name": "/running"}, "name"),
+        ({"name": "/running"}, "only letters"),
         ({"name": "a\n"}, "name"),
         ({"surface": "intent"}, "surface"),
     ],

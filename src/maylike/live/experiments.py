@@ -100,7 +100,10 @@ def read_experiment(fields: Mapping[str, Any], where: str = "experiment") -> Exp
         if isinstance(error.__cause__, ConfigError):
             raise ConfigError(f"{where}: {error.__cause__}") from None
         problem, _, place = str(error).replace("`", "").partition(" - at $.")
-        raise ConfigError(f'{where}: cannot use "{place or "this"}". {problem}.') from None
+        if "regex" in problem:
+            problem = "A name has only letters, digits, _, . and -, and starts with neither . nor -"
+        field = f'cannot use "{place}". ' if place else ""
+        raise ConfigError(f"{where}: {field}{problem}.") from None
 
 
 def start_experiment(store: Store, experiment: Experiment, now: int) -> Experiment:
