@@ -11,7 +11,7 @@ from maylike.kernels.jit import kernel
 from maylike.rankers import Evidence, Ranker
 
 # How much of the score from history a card's ranker starts from.
-HISTORY_SHARE = np.float32(0.5)
+HISTORY_SHARE = 0.5
 POOLED_SIGNALS = ("history.score", "rules.confidence", "rules.count", "rules.click_rate")
 
 
@@ -58,12 +58,14 @@ class CardRanker:
     click_rates: Floats
     own_columns: int
     trials: Floats
+    history_share: float = HISTORY_SHARE
 
     @staticmethod
     def without_rules(ranker: Ranker) -> "CardRanker":
-        """From impressions that do not say which rules were behind them."""
+        """From impressions with no rules and no exploration: it keeps all of the old score."""
         no_rates = np.empty(0, np.float32)
-        return CardRanker(ranker, (), np.empty(0, np.int64), no_rates, 0, no_rates.reshape(0, 2))
+        no_trials = np.empty((0, 2), np.float32)
+        return CardRanker(ranker, (), np.empty(0, np.int64), no_rates, 0, no_trials, 1.0)
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -72,7 +74,7 @@ class CardRanker:
     def score(self, signals: Floats, scores: Floats, opinions: Opinions) -> Floats:
         """`opinions` name rules by their place in `rule_ids`, and a newer rule by -1."""
         rows = card_signals(signals, scores, opinions, self.click_rates, self.own_columns)
-        return scored(self.ranker, rows, HISTORY_SHARE * scores)
+        return scored(self.ranker, rows, self.history_share * scores)
 
 
 def card_signals(

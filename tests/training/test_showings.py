@@ -9,15 +9,16 @@ from maylike.training.impressions import slot_power
 USERS, ITEMS, VIEWS, SLOTS = 4000, 40, 4, 4
 # Everybody browses the first ten items, far more than the others.
 FAMOUS = 10
+FAME = np.where(np.arange(ITEMS) < FAMOUS, 20, 1)
 
 
-def visits(appeal, users=USERS, arranged=False, seed=0):
+def visits(appeal, users=USERS, arranged=False, fame=FAME, offered=FAME > 0):
     """Each user views some items and meanwhile gets a card, whose first slots are looked at most.
 
-    `appeal` gives each item's chance of a click. An `arranged` card mostly has the obscure on top.
+    By item, `appeal` is the chance of a click, `fame` the odds of a view and `offered` of a slot.
+    An `arranged` card mostly has the obscure on top.
     """
-    random = np.random.default_rng(seed)
-    fame = np.where(np.arange(ITEMS) < FAMOUS, 20, 1)
+    random = np.random.default_rng(0)
     rows = []
     for user in range(users):
         start = START + 600 * user
@@ -25,7 +26,7 @@ def visits(appeal, users=USERS, arranged=False, seed=0):
         for step, item in enumerate(random.choice(ITEMS, VIEWS, p=fame / fame.sum())):
             rows.append((user, f"i{item}", start + 30 * step, "view", None, None))
         start += 30 * int(random.integers(VIEWS))
-        card = random.choice(ITEMS, SLOTS, replace=False)
+        card = random.choice(ITEMS, SLOTS, replace=False, p=offered / offered.sum())
         if arranged and random.random() < 0.7:
             card = np.sort(card)[::-1]
         shown = "|".join(f"i{item}" for item in card)
@@ -63,6 +64,21 @@ def test_the_card_learns_that_what_is_browsed_most_is_not_what_is_clicked_on_it(
 def test_clicks_that_only_follow_the_slot_teach_nothing(arranged):
     model = trained(visits(np.full(ITEMS, 0.4), arranged=arranged))
     assert model.recommender.card_ranker is None
+    assert "did not clearly help" in model.summary.left_out["card ranker"]
+
+
+def test_what_was_never_shown_is_not_promoted():
+    """Only famous items are ever shown, and the least famous of them are clicked most."""
+    fame = np.append(np.geomspace(100, 15, FAMOUS), np.ones(ITEMS - FAMOUS))
+    events = visits(np.where(np.arange(ITEMS) < FAMOUS / 2, 0.03, 0.5), fame=fame, offered=FAME > 1)
+    model = trained(events)
+    assert model.recommender.card_ranker is not None
+    assert famous_share(model) >= 0.8
+
+
+def test_a_ranker_that_wins_on_the_cards_is_dropped_if_it_buries_most_clicks_among_all_items():
+    """The obscure are seldom shown, and do best there, but they would push out the famous."""
+    model = trained(visits(np.where(np.arange(ITEMS) < FAMOUS, 0.25, 0.9), offered=FAME**0.7))
     assert "did not clearly help" in model.summary.left_out["card ranker"]
 
 

@@ -13,7 +13,7 @@ from maylike.experts.transitions import Transitions
 from maylike.kernels.arrays import Floats
 from maylike.kernels.ragged import Ragged, rows_of
 from maylike.model import Model
-from maylike.opinions import HISTORY_SHARE, POOLED_SIGNALS, card_signals
+from maylike.opinions import POOLED_SIGNALS, card_signals
 from maylike.rankers import Evidence, Ranker
 from maylike.reading.actions import KNOWN_ACTIONS
 
@@ -154,7 +154,7 @@ def _for_user(
             *POOLED_SIGNALS,
             *(f"rule:{each}" for each in learned.rule_ids[: learned.own_columns]),
         )
-        kept = 0 if isinstance(learned.ranker, Evidence) else HISTORY_SHARE
+        kept = 0 if isinstance(learned.ranker, Evidence) else learned.history_share
         parts = {name: kept * values for name, values in parts.items()}
         for name, values in zip(names, learned.ranker.contributions(rows).T, strict=True):
             parts[name] = parts.get(name, 0) + values

@@ -37,13 +37,14 @@ class Entries(NamedTuple):
     cards: Array
     clicked: Bools
     looks: Doubles
+    history_share: float
     weights: Doubles | None = None
 
     def trials(self, keep: Bools) -> list[Trials]:
         """The slot is in the offset, so the ranker learns only what the slot does not explain."""
         clicked = self.clicked[keep]
         looks = self.looks[keep]
-        priors = HISTORY_SHARE * self.scores[keep]
+        priors = self.history_share * self.scores[keep]
         sizes = np.unique(self.cards[keep], return_counts=True)[1]
         weights = None if self.weights is None else self.weights[keep]
         examples = Examples(self.signals[keep], clicked, sizes, weights, priors + np.log(looks))
@@ -93,7 +94,7 @@ def learn(
     card = shown["request"].rle_id().to_numpy()
     # Only a card with a click has pairs to learn from, but Subjective Bayes counts every row.
     is_usable = (np.bincount(card, clicked) > 0)[card] | (chosen.ranker.kind == "bayes")
-    entries = Entries(signals, scores, card, clicked, looks, _weights(shown)[card])
+    entries = Entries(signals, scores, card, clicked, looks, HISTORY_SHARE, _weights(shown)[card])
 
     is_check = (shown["user"].hash(chosen.seed) % 100 < 100 * VALIDATION_SHARE).to_numpy()
     count = len(np.unique(card[clicked]))

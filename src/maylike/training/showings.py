@@ -16,11 +16,9 @@ from maylike.kernels.arrays import Array, Bools, Doubles, Floats, Int32s, Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.opinions import (
-    HISTORY_SHARE,
     NO_OPINIONS,
     CardRanker,
     card_signals,
-    scored,
     with_rules,
 )
 from maylike.progress import Progress, part_of
@@ -32,7 +30,7 @@ from maylike.training.impressions import slot_power
 from maylike.training.learners import LEAST_EXAMPLES, fit_ranker
 from maylike.training.replay import Replay
 
-IMPRESSION = KNOWN_ACTIONS.index("impression")
+IMPRESSION, CLICK = map(KNOWN_ACTIONS.index, ("impression", "click"))
 # Slots past this one are seldom looked at, and are left out.
 DEEPEST_SLOT = 30
 # This share of the users judges the ranker, which must win by this many standard errors.
@@ -95,7 +93,12 @@ class Showings:
             )
         report = partial(progress, "Learning from impressions")
         report(0)
-        entries = self._replayed(from_history, policy)
+        tasks = [
+            _Period(replace(recommender, ranker=from_history), replay[span], shown.take(span))
+            for recommender, replay, shown in self.periods
+            for span in spans(len(replay), BATCH)
+        ]
+        entries = self._replayed(tasks, policy)
         owners = np.concatenate([period.replay.owners for period in self.periods])
         users = np.unique(owners, return_inverse=True)[1][entries.cards]
         draws = np.random.default_rng(self.config.seed).random(users.max() + 1)[users]
@@ -106,41 +109,48 @@ class Showings:
             parts = entries.trials(keep & ~stops), entries.trials(keep & stops)
             return fit_ranker(*parts, self.config, part_of(report, step, 2), 1)
 
-        trial = fitted(~is_judge, 0)
-        gain = 0 if trial is None else _proven_gain(trial, entries, is_judge, users)
+        gain = 0.0
+        if (trial := fitted(~is_judge, 0)) is not None:
+            on_cards, in_pools = self._rises(CardRanker.without_rules(trial), tasks, policy)
+            # A click weighs the inverse of its slot's attention, so the old order gets no credit.
+            weights = is_judge * entries.clicked / entries.looks
+            helps = _in_errors(weights * on_cards, users) > LEAST_ERRORS
+            # It has seen only what was shown, but will score every candidate.
+            harms = _in_errors(weights * in_pools, users) < -1
+            if helps and not harms:
+                gain = float(np.average(on_cards, weights=weights))
         source = f"{self.clicked_cards:,} replayed impressions with a click"
         if not gain or (ranker := fitted(np.ones_like(is_judge), 1)) is None:
             raise NothingToLearn(f"learning from {source} did not clearly help on validation")
         described = f"{ranker.describe()}, from {source} (validation MRR {gain:+.3f})"
         return CardRanker.without_rules(ranker), described
 
-    def _replayed(self, from_history: Ranker | None, policy: Policy) -> Entries:
-        tasks = [
-            _Period(replace(recommender, ranker=from_history), replay[span], shown.take(span))
-            for recommender, replay, shown in self.periods
-            for span in spans(len(replay), BATCH)
-        ]
+    def _replayed(self, tasks: list[_Period], policy: Policy) -> Entries:
         found = in_parallel(partial(_signals, policy), tasks, self.config.threads)
         signals, scores = map(np.concatenate, zip(*found, strict=True))
         shown = Ragged.stack([period.shown for period in self.periods])
         clicked = shown.values[:, 0] > 0
-        # Nothing says that slots were drawn at random, so an item is compared only with itself,
-        # where it suited its visitors about equally.
-        suitability = np.floor(scores - scores.min()).astype(np.int64)
-        peers = np.unique(suitability << 32 | shown.keys, return_inverse=True)[1]
+        # Better items tend to get better slots, so an item is compared only with itself.
+        peers = np.unique(shown.keys, return_inverse=True)[1]
         ranks = shown.ranks + 1.0
         looks = ranks ** -slot_power(ranks, clicked, peers)[0]
-        return Entries(signals, scores, shown.owners, clicked, looks / looks.mean())
+        return Entries(signals, scores, shown.owners, clicked, looks / looks.mean(), 1)
+
+    def _rises(self, ranker: CardRanker, tasks: list[_Period], policy: Policy) -> Doubles:
+        found = in_parallel(partial(_rises, ranker, policy), tasks, self.config.threads)
+        return np.concatenate([*found], axis=1)
 
 
 def _clicks(log: Histories) -> tuple[Int64s, Int32s]:
     """For each click on a list: the row of the log that showed it, and the item."""
     choices = Choices.of(log)
+    # A view of a listed item may have come about in any other way.
+    choices = choices[log.actions[choices.events] == CLICK]
     return choices.rows, log.demands[choices.events]
 
 
-def _signals(policy: Policy, period: _Period) -> tuple[Floats, Floats]:
-    """The displayed entries' signals and scores, among the candidates that a request would have."""
+def _pools(policy: Policy, period: _Period) -> tuple[Ragged, Floats, Int64s]:
+    """The candidates that a request would have, their scores, and each displayed entry's row."""
     recommender, replay, shown = period
     queries = replay.queries()
     eligibility = recommender.eligibility(queries, policy)
@@ -148,23 +158,28 @@ def _signals(policy: Policy, period: _Period) -> tuple[Floats, Floats]:
     lists = candidates.lists
     is_orphan = candidates.sources == NOBODY
     scores = with_rules(lists.offsets, recommender.score(candidates), NO_OPINIONS, is_orphan)[0]
+    return lists, scores, rows
+
+
+def _signals(policy: Policy, period: _Period) -> tuple[Floats, Floats]:
+    lists, scores, rows = _pools(policy, period)
     return card_signals(lists.values[rows], scores[rows], NO_OPINIONS, np.empty(0), 0), scores[rows]
 
 
-def _proven_gain(ranker: Ranker, entries: Entries, is_judge: Bools, users: Int64s) -> float:
-    """The rise in the clicked entries' mean reciprocal rank on their cards, or 0 if it is in doubt.
+def _rises(ranker: CardRanker, policy: Policy, period: _Period) -> Doubles:
+    """What each displayed entry gains in reciprocal rank: on its card, and among all candidates."""
+    lists, before, rows = _pools(policy, period)
+    after = ranker.score(lists.values, before, NO_OPINIONS)
+    cards = lists.owners
+    on_cards = 1 / _ranks(cards[rows], after[rows]) - 1 / _ranks(cards[rows], before[rows])
+    in_pools = 1 / _ranks(cards, after) - 1 / _ranks(cards, before)
+    return np.stack([on_cards, in_pools[rows]])
 
-    A click weighs the inverse of its slot's attention, so the old order gets no credit for it.
-    """
-    cards = entries.cards[is_judge]
-    before = entries.scores[is_judge]
-    after = scored(ranker, entries.signals[is_judge], HISTORY_SHARE * before)
-    weights = (entries.clicked / entries.looks)[is_judge]
-    rises = 1 / _ranks(cards, after) - 1 / _ranks(cards, before)
-    by_user = np.bincount(users[is_judge], weights * rises)
-    if by_user.sum() <= LEAST_ERRORS * np.linalg.norm(by_user):
-        return 0
-    return float(by_user.sum() / weights.sum())
+
+def _in_errors(values: Doubles, users: Int64s) -> float:
+    """Their sum over its standard error, where users are independent."""
+    by_user = np.bincount(users, values)
+    return float(by_user.sum() / max(np.linalg.norm(by_user), 1e-9))
 
 
 def _ranks(cards: Array, scores: Floats) -> Doubles:
