@@ -1,7 +1,7 @@
 """Statistics of A/B tests in which users are randomised and results are looked at any time."""
 
 from collections.abc import Sequence
-from math import ceil, inf, log, log1p, sqrt
+from math import ceil, hypot, inf, log, log1p, sqrt
 from statistics import NormalDist
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
-from maylike.evaluation.metrics import Estimate
+from maylike.evaluation.metrics import Estimate, Z
 
 ALPHA = 0.05
 POWER = 0.8
@@ -73,6 +73,35 @@ class Ratio(NamedTuple):
         return self.bottoms**2 / self.bottom_squares if self.bottoms else 0
 
 
+class WeightedClicks(NamedTuple):
+    """What a rule's unbiased rate is worked out from, as sums that days can add up."""
+
+    # Σ weight × clicked / attention, over Σ weight.
+    ratio: Ratio
+    # Σ weight² / attention, and the ratio's top if attention falls as steeply as it may.
+    noise: float
+    steeper_tops: float
+
+    def plus(self, other: "WeightedClicks") -> "WeightedClicks":
+        return WeightedClicks(
+            self.ratio.plus(other.ratio),
+            self.noise + other.noise,
+            self.steeper_tops + other.steeper_tops,
+        )
+
+    def estimate(self) -> Estimate:
+        """Wilson's interval on the effective size, widened by the doubt about attention."""
+        ratio = self.ratio
+        rate = min(ratio.rate, 1.0)
+        size = ratio.bottoms**2 / self.noise
+        if rate < 1 and 0 < (variance := ratio.variance) < inf:
+            size = min(size, rate * (1 - rate) / variance)
+        low, high = wilson(rate, size)
+        shift = min(self.steeper_tops / ratio.bottoms, 1) - rate
+        below, above = hypot(rate - low, shift), hypot(high - rate, shift)
+        return Estimate(rate, max(rate - below, 0.0), min(rate + above, 1.0))
+
+
 class Comparison(NamedTuple):
     """An arm against the control. The intervals are None until they can be trusted.
 
@@ -82,6 +111,14 @@ class Comparison(NamedTuple):
     finding: Finding
     difference: Estimate | None = None
     lift: Estimate | None = None
+
+
+def wilson(rate: float, size: float) -> tuple[float, float]:
+    """The 95% score interval of a rate in `size` independent trials."""
+    doubt = Z**2 / size
+    middle = (rate + doubt / 2) / (1 + doubt)
+    margin = sqrt(doubt * rate * (1 - rate) + doubt**2 / 4) / (1 + doubt)
+    return max(middle - margin, 0.0), min(middle + margin, 1.0)
 
 
 def multiplier(progress: float, alpha: float = ALPHA) -> float:

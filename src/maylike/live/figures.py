@@ -8,8 +8,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from maylike.evaluation.metrics import Z
-from maylike.evaluation.online import Finding, Ratio
+from maylike.evaluation.online import Finding, WeightedClicks
 from maylike.live.experiments import Experiment, Metric
 from maylike.store.contract import Surface
 
@@ -78,8 +77,7 @@ class SourceRates(Rates, kw_only=True):
     # The entries that exploration inserted for it.
     explored: int = 0
     clicked_explored: int = 0
-    # The weighted clicks from which a rule's unbiased rate comes.
-    weighted: Ratio | None = None
+    weighted: WeightedClicks | None = None
     kind: Literal["expert", "rule"] = "expert"
     trigger_rate: float | None = None
     explored_rate: float | None = None
@@ -91,11 +89,7 @@ class SourceRates(Rates, kw_only=True):
         self.trigger_rate = _rate(self.triggered, self.surface_cards)
         self.explored_rate = _rate(self.clicked_explored, self.explored)
         if self.weighted:
-            rate = self.weighted.rate
-            # No spread, as with no clicks, is no certainty: that takes the rule of three.
-            margin = Z * self.weighted.variance**0.5 or 3 / self.weighted.effective_users
-            bounds = (rate, rate - margin, rate + margin)
-            self.unbiased_rate = Interval(*(min(max(each, 0.0), 1.0) for each in bounds))
+            self.unbiased_rate = Interval(*self.weighted.estimate())
 
 
 class Intent(Struct, kw_only=True):

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from maylike.evaluation.online import Ratio
+from maylike.evaluation.metrics import Z
+from maylike.evaluation.online import Ratio, WeightedClicks
 from maylike.live.attribution import IS_CLICK, Shown
 from maylike.live.figures import COUNTS, ArmRates, Period, Rates, SourceRates, SurfaceRates
 from maylike.training.clicked import NO_CLICK
@@ -91,18 +92,26 @@ def _sources(shown: Shown, sizes: dict[str, int]) -> list[SourceRates]:
     ]
 
 
-def _weighted_clicks(shown: Shown) -> dict[str, Ratio]:
+def _weighted_clicks(shown: Shown) -> dict[str, WeightedClicks]:
     """The sums behind `rule_report`'s unbiased rate, which days can add up."""
     slots = shown.slots.join(shown.cards, "card", "semi")
-    looks = slots.select("rank", look=pl.Series(attention(slots))).unique("rank")
+    looks = slots.select("rank", look=attention(slots), steeper=attention(slots, Z)).unique("rank")
     # A card with no user stands for one.
     owners = shown.cards.select("card", owner=pl.coalesce("person", pl.col("card").cast(pl.UInt64)))
     chances = shown.chances.join(owners, "card").join(looks, "rank")
+    weight, clicks = pl.col("weight"), pl.col("weight") * pl.col("clicked")
     by_user = chances.group_by("source", "owner").agg(
-        top=(pl.col("weight") * pl.col("clicked") / pl.col("look")).sum(), bottom=pl.sum("weight")
+        top=(clicks / pl.col("look")).sum(),
+        bottom=weight.sum(),
+        noise=(weight**2 / pl.col("look")).sum(),
+        steeper=(clicks / pl.col("steeper")).sum(),
     )
     return {
-        str(source): Ratio.of(own["top"], own["bottom"])
+        str(source): WeightedClicks(
+            Ratio.of(own["top"], own["bottom"]),
+            float(own["noise"].sum()),
+            float(own["steeper"].sum()),
+        )
         for (source,), own in by_user.sort("owner").group_by("source")
     }
 
@@ -125,7 +134,7 @@ def summed(days: Sequence[Period]) -> Period:
                 **key,
                 **_sums(rows, *_SOURCE_COUNTS),
                 surface_cards=sizes[key["surface"]],
-                weighted=reduce(Ratio.plus, parts) if parts else None,
+                weighted=reduce(WeightedClicks.plus, parts) if parts else None,
             )
         )
     return Period(
