@@ -89,6 +89,13 @@ def test_the_homestay_guide_finds_reorders_and_updates(follow):
     assert ran.maylike.load("model-next").summary.drift
 
 
+def test_the_car_guide_names_the_series_that_was_studied(follow):
+    ran = follow("guide-cars.md")
+    assert ran.intents[0].label == ran.studied
+    assert len(ran.audience) > 0
+    assert {entry.title.startswith(ran.studied) for entry in ran.card} == {True}
+
+
 def test_every_setting_is_documented():
     text = "".join(page.read_text() for page in PAGES)
     for name, value in msgspec.to_builtins(Config()).items():
