@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/store.py NEW_STORE [--events N] [--cards N]
 
-Random users are the worst case, as each event then changes a page of its own. CPU times are the
+A batch costs by its distinct users, so one event a user is the worst case. CPU times are the
 client's alone, so with PostgreSQL they leave the server out.
 """
 
@@ -32,7 +32,7 @@ def user(number: int) -> str:
     return f"visitor-{number:012}"
 
 
-def batches(users: int, seed: int, with_ids: bool) -> Iterator[list[LiveEvent]]:
+def batches(users: int, seed: int, with_ids: bool, run: int = 1) -> Iterator[list[LiveEvent]]:
     random = np.random.default_rng(seed)
     while True:
         now = time.time_ns() // 1000
@@ -41,7 +41,9 @@ def batches(users: int, seed: int, with_ids: bool) -> Iterator[list[LiveEvent]]:
                 Record(user(number), f"item-{number % 40_000}", "click", now + row),
                 f"{now}-{row}" if with_ids else None,
             )
-            for row, number in enumerate(random.integers(users, size=BATCH).tolist())
+            for row, number in enumerate(
+                random.integers(users, size=BATCH // run).repeat(run).tolist()
+            )
         ]
 
 
@@ -108,12 +110,12 @@ def main() -> None:
             store.append(batch)
             peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
-        for with_ids in (False, True):
-            made = list(islice(batches(users, 1 + with_ids, with_ids), BATCHES))
-            name = f"Append events {'with' if with_ids else 'without'} ids"
+        for with_ids, run in ((False, 1), (True, 1), (True, 4)):
+            made = list(islice(batches(users, run + with_ids, with_ids, run), BATCHES))
+            name = f"Append events {'with' if with_ids else 'without'} ids, {run} a user"
             rows.append(measured(name, BATCHES * BATCH, lambda m=made: list(map(store.append, m))))
 
-        asked = [[user(n)] for n in np.random.default_rng(3).integers(users, size=20_000)]
+        asked = [[user(n)] for n in np.random.default_rng(6).integers(users, size=20_000)]
         entries = [
             Entry(f"item-{n}", 1 / (n + 3), "covisits", history_score=0.7) for n in range(10)
         ]
@@ -128,7 +130,7 @@ def main() -> None:
                 ]
                 store.log([card._replace(signals=signals) for card in cards], 0)
 
-        total = given.events + 2 * BATCHES * BATCH
+        total = given.events + 3 * BATCHES * BATCH
         rows += [
             measured("Read a history", len(asked), lambda: [store.histories(u, 50) for u in asked]),
             measured("Read the revision", len(asked), lambda: [store.revision() for _ in asked]),

@@ -42,6 +42,7 @@ def test_a_url_serves_wherever_events_do(run, log, ring_model, postgres):  # noq
         "postgresql://ann:x@hunter2@/shop?host=/nowhere",
         "postgresql://ann:x/hunter2@/shop?host=/nowhere",
         "postgresql://ann:hunter2%zz@/shop?host=/nowhere",
+        "postgresql://ann:hunter2/shop?host=/nowhere",
         "postgresql+psycopg://ann:hunter2@/shop?host=/nowhere",
     ],
 )

@@ -154,6 +154,8 @@ def test_parts_never_mix_widths_of_signals(store):
     narrow, wide = store.cards(signals=True)
     assert narrow["signals"].to_list() == [None, [0, 1], [2, 3], None, [0, 1]]
     assert wide["signals"].dtype == pl.Array(pl.Float32, 3)
+    (hollow,) = store.cards(NOW + 2 * SECOND, NOW + 3 * SECOND)
+    assert hollow.schema == wide.drop("signals").schema
     (bare,) = store.cards(until=NOW + 1, signals=True)
     assert bare["signals"].to_list() == [None]
     with pytest.raises(InputError, match="a float32 row for each"):

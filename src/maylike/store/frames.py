@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from maylike.kernels.arrays import Bools, Int64s
 from maylike.reading.frames import column_of
 from maylike.store.database import Row
-from maylike.store.rows import decode_extra
+from maylike.store.rows import ENTRY_BLANKS, CardBody, decode_cards, decode_extra
 
 # Senders may invent field names without end, and each would cost a cell in every row.
 MOST_OTHERS = 128
@@ -37,8 +39,6 @@ _ENTRY: dict[str, Any] = {
 _CARD: dict[str, Any] = {
     **dict.fromkeys(["request", "surface", "model", "experiment", "arm", "schema"], pl.String),
     "open": pl.Boolean,
-    "explorable": _TEXTS,
-    "entries": pl.List(pl.Struct(_ENTRY)),
 }
 _CARD_COLUMNS = (
     "request", "user", "time", "rank", "type", "item", "score", "propensity", "inclusion", "open",
@@ -81,21 +81,23 @@ def request_ids(rows: Sequence[Row]) -> pl.Series:
 def card_frames(rows: Sequence[Row], signals: bool) -> Iterator[pl.DataFrame]:
     """From time, arrival, person, body and, if wanted, signals: a part for each run of a width."""
     times, _, people, bodies, *extras = zip(*rows, strict=True)
-    cards = _decoded(bodies, _CARD).with_columns(
-        _users(people), pl.Series("time", times, pl.Int64).cast(pl.Datetime("us", "UTC"))
-    )
+    cards = decode_cards("\n".join(bodies))
+    sizes = np.array([card.size for card in cards])
+    when = pl.Series("time", times, pl.Int64).cast(pl.Datetime("us", "UTC"))
+    table = _entries(cards, sizes, [_users(people), when])
     if not signals:
-        yield _entries(cards)
+        yield table
         return
     blocks = [block or b"" for block in extras[0]]
-    counts = cards["entries"].list.len().to_numpy()
-    widths = pl.Series(np.array(list(map(len, blocks))) // 4 // np.maximum(counts, 1))
+    heights = np.maximum(sizes, 1)
+    widths = pl.Series(np.array(list(map(len, blocks))) // 4 // heights)
     # Cards without signals join their neighbours' part, with nulls.
     widths = widths.replace(0, None).forward_fill().backward_fill().fill_null(0)
     start = 0
     for width, run in groupby(widths):
         part = slice(start, start + len(list(run)))
-        yield _entries(cards[part]).with_columns(_signals(blocks[part], counts[part], width))
+        found = _signals(blocks[part], heights[part], width)
+        yield table.slice(int(heights[:start].sum()), len(found)).with_columns(found)
         start = part.stop
 
 
@@ -120,29 +122,57 @@ def _commonest(counts: Counter[str]) -> list[str]:
     return sorted(names[:MOST_OTHERS])
 
 
-def _entries(cards: pl.DataFrame) -> pl.DataFrame:
-    ranks = pl.int_ranges(1, pl.col("entries").list.len() + 1)
-    table = cards.with_columns(rank=ranks).explode("entries", "rank", empty_as_null=True)
-    is_entry = pl.col("rank").is_not_null()
-    defaults = {"type": "item", "source": "", "propensity": 1, "inclusion": 1}
+def _entries(cards: Sequence[CardBody], sizes: Int64s, more: list[pl.Series]) -> pl.DataFrame:
+    heads = [pl.Series(n, list(map(attrgetter(n), cards)), dtype) for n, dtype in _CARD.items()]
+    heights = np.maximum(sizes, 1)
+    owners = np.repeat(np.arange(len(cards)), heights)
+    ranks = np.arange(len(owners)) - (heights.cumsum() - heights)[owners] + 1
+    is_entry = sizes[owners] > 0
+
+    entries = pl.DataFrame([_entry_column(cards, name, int(sizes.sum())) for name in _ENTRY])
+    entries = entries.with_columns(rank=pl.Series(ranks[is_entry]))
+    if not is_entry.all():
+        entries = entries.select(pl.all().gather(_places(is_entry)))
+    explorable = _lists([card.explorable for card in cards], pl.String)
     return (
-        table.unnest("entries")
-        .with_columns(
-            *(pl.when(is_entry).then(pl.col(n).fill_null(d)) for n, d in defaults.items()),
-            pl.col("rules", "rule_chances", "rule_targets").fill_null([]),
-            pl.when(pl.col("rank") == 1).then("explorable").fill_null([]),
-            pl.col("open").fill_null(False),
-            pl.col("schema").fill_null(""),
-        )
+        pl.DataFrame([*heads, *more])[owners]
+        .hstack(entries)
+        .with_columns(explorable=explorable.gather(_places(ranks == 1)))
+        .with_columns(pl.col(pl.List).fill_null([]))
         .select(_CARD_COLUMNS)
     )
 
 
-def _signals(blocks: Sequence[bytes], counts: Any, width: int) -> pl.Series:
-    has_row = np.repeat([bool(block) for block in blocks], np.maximum(counts, 1))
+def _entry_column(cards: Sequence[CardBody], name: str, height: int) -> pl.Series:
+    dtype, blank = _ENTRY[name], ENTRY_BLANKS[name]
+    given = [card.columns.get(name) for card in cards]
+    if not any(given):
+        return pl.Series(name, [blank], dtype).new_from_index(0, height)
+    values: list[Any] = []
+    for card, column in zip(cards, given, strict=True):
+        values += column or [blank] * card.size
+    if isinstance(dtype, pl.List):
+        return _lists(values, dtype.inner).alias(name)
+    return pl.Series(name, values, dtype, strict=False)
+
+
+def _lists(lists: Sequence[Sequence[Any]], dtype: Any) -> pl.Series:
+    """Null for an empty one. Polars would make a series of each list on the way."""
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    values = pl.Series(list(chain.from_iterable(lists)), dtype=dtype, strict=False)
+    flat = pl.DataFrame({"owner": np.repeat(np.arange(len(lists)), lengths), "value": values})
+    grouped = flat.group_by("owner", maintain_order=True).all()["value"]
+    return grouped.gather(_places(lengths > 0))
+
+
+def _places(is_filled: Bools) -> pl.Series:
+    """What to gather, to spread values over the filled rows and leave nulls between."""
+    return pl.Series(is_filled.cumsum() - 1).set(pl.Series(~is_filled), None)
+
+
+def _signals(blocks: Sequence[bytes], heights: Int64s, width: int) -> pl.Series:
+    has_row = np.repeat([bool(block) for block in blocks], heights)
     if not width:
         return pl.Series("signals", [None] * len(has_row), pl.Array(pl.Float32, 0))
     values = pl.Series("signals", np.frombuffer(b"".join(blocks), np.float32).reshape(-1, width))
-    if has_row.all():
-        return values
-    return values.gather(pl.Series(has_row.cumsum() - 1).set(pl.Series(~has_row), None))
+    return values if has_row.all() else values.gather(_places(has_row))

@@ -2,7 +2,7 @@
 
 import select
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -38,6 +38,11 @@ _SETTINGS = {
     "plan_cache_mode": "force_generic_plan",
     "jit": "off",
 }
+_TYPES = {
+    **{log: ["int8", "int8", "int8", "int8", "text", "text", "bytea"] for log in LOGS},
+    "keys": ["int8", "int8", "int8", "int8"],
+    "documents": ["text", "text", "text", "int8"],
+}
 
 
 class _Connection(Session):
@@ -62,7 +67,7 @@ class _Connection(Session):
 
     def insert(self, table: str, rows: Sequence[Row]) -> None:
         with self._cursor.copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(_TYPES.get(table, ["int8"] * 4 + ["text", "text", "bytea"]))
+            copy.set_types(_TYPES[table])
             for row in rows:
                 copy.write_row(row)
 
@@ -75,9 +80,6 @@ class _Connection(Session):
 
     def close(self) -> None:
         self._connection.close()
-
-
-_TYPES = {"keys": ["int8"] * 4, "documents": ["text", "text", "text", "int8"]}
 
 
 class Postgres(Database):
@@ -139,11 +141,11 @@ class Postgres(Database):
 def _parse(url: str) -> dict[str, Any]:
     """A password with a bare @ or / spills into the other parts, which messages show."""
     authority, _, rest = url.partition("://")[2].partition("/")
-    try:
-        if authority.count("@") < 2 and "@" not in rest:
-            return dict(conninfo_to_dict(url))
-    except (psycopg.Error, ValueError):
-        pass
+    with suppress(psycopg.Error, ValueError):
+        options = dict(conninfo_to_dict(url))
+        has_sound_port = not str(options.get("port", "")).strip("0123456789,")
+        if authority.count("@") < 2 and "@" not in rest and has_sound_port:
+            return options
     raise StoreError(
         "Cannot read the store's URL.\nWrite postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
         "with any @, / or % in those parts as %40, %2F or %25."

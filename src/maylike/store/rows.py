@@ -54,11 +54,20 @@ class Extra(Struct, omit_defaults=True):
     receipts: list[Receipt] = []
 
 
-class _Card(Struct, omit_defaults=True):
+# What an entry has unless it says otherwise. A card leaves out a column that says nothing else.
+ENTRY_BLANKS = {
+    field.name: None if field.required else field.default for field in msgspec.structs.fields(Entry)
+}
+
+
+class CardBody(Struct, omit_defaults=True, gc=False):
+    """`columns` holds the entries field by field, which decodes several times faster."""
+
     request: str
     surface: str
     model: str
-    entries: Sequence[Entry]
+    size: int
+    columns: dict[str, Any]
     experiment: str | None = None
     arm: str | None = None
     open: bool = False
@@ -77,6 +86,7 @@ def _plain(value: Any) -> Any:
 _encode = msgspec.json.Encoder(enc_hook=_plain).encode
 _decode_history = msgspec.json.Decoder(list[_Past]).decode  # type: ignore[valid-type]
 _decode_event = msgspec.json.Decoder(_Event).decode
+decode_cards = msgspec.json.Decoder(CardBody).decode_lines
 decode_extra = msgspec.json.Decoder(Extra).decode
 
 
@@ -131,11 +141,13 @@ def event_content(event: LiveEvent, former: Sequence[Receipt] = ()) -> tuple[Any
 def card_content(card: Card) -> tuple[Any, ...]:
     if len(card.signals) % (4 * len(card.entries) or len(card.signals) + 1):
         raise InputError("A card's signals must hold a float32 row for each of its entries.")
-    body = _Card(
+    columns = zip(ENTRY_BLANKS.items(), zip(*map(astuple, card.entries), strict=True), strict=False)
+    body = CardBody(
         card.request,
         card.surface,
         card.model,
-        card.entries,
+        len(card.entries),
+        {name: values for (name, blank), values in columns if not _are_all(values, blank)},
         card.experiment,
         card.arm,
         card.open,
@@ -143,6 +155,12 @@ def card_content(card: Card) -> tuple[Any, ...]:
         card.schema,
     )
     return card.time, *identity(card.user), as_json(body).decode(), card.signals or None
+
+
+def _are_all(values: tuple[Any, ...], blank: Any) -> bool:
+    if blank == ():
+        return not any(map(len, values))
+    return values.count(blank) == len(values)
 
 
 def history_of(user: str, bodies: str | None) -> list[Record]:
