@@ -51,8 +51,9 @@ def discoveries(stage: Stage, model: Model) -> Iterator[tuple[str, tuple[float, 
         kept = [rule for name, rule in rules.items() if name != without]
         return busy.serve(learned.with_rules({"rule": kept}), visits, 0, np.random.default_rng(0))
 
-    for explore, label in ((0, "off"), (EXPLORE, "on")):
-        launched = model.with_rules({"rule": [*rules.values()]})
+    launched = model.with_rules({"rule": [*rules.values()]})
+    found = {}
+    for explore in (0, EXPLORE):
         _, learned = busy.run(launched, explore, LAST_DAY - RETRAIN_EVERY)
         cards = served(learned)
         targets = busy.targets(learned, visits)
@@ -62,7 +63,11 @@ def discoveries(stage: Stage, model: Model) -> Iterator[tuple[str, tuple[float, 
             entries = _count_of(own, cards) - _count_of(own, otherwise)
             clicks = float(cards["true_chance"].sum()) - float(otherwise["true_chance"].sum())
             known = own.select(pl.mean("truth"), pl.max("confidence")).row(0)
-            yield f"{name}, {label}", (*known, *(100 * np.array([entries, clicks]) / len(visits)))
+            found[name, explore] = np.append(known, 100 * np.array([entries, clicks]) / len(visits))
+    for name in NEWCOMERS:
+        off, on = found[name, 0], found[name, EXPLORE]
+        for label, values in (("off", off), ("on", on), ("on less off", on - off)):
+            yield f"{name}, {label}", tuple(values.tolist())
 
 
 def _count_of(targets: pl.DataFrame, cards: pl.DataFrame) -> int:
