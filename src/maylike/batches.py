@@ -11,7 +11,7 @@ from maylike.config import Policy
 from maylike.data.asking import Batch
 from maylike.drafts import Draft
 from maylike.kernels.arrays import Array, Int64s
-from maylike.kernels.ragged import Ragged, group
+from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.progress import Report
 from maylike.recommender import BATCH, Recommender
@@ -85,18 +85,9 @@ class Job:
 
     def _record(self, draft: Draft, cards: Ragged) -> dict[str, pl.Series | Array]:
         assert draft.chances is not None
-        names, experts = (
-            pl.Series([*self.recommender.source_names, None], dtype=pl.String),
-            len(self.recommender.panel.experts),
-        )
-        shown, opinions, lists = draft.entries, draft.opinions, draft.candidates.lists
-        offsets, by_row = group(opinions.rows.astype(np.int32), len(lists.keys))
-        backing = Ragged.of(np.diff(offsets), by_row).take(shown)
-        _, pair, sizes = np.unique(
-            lists.owners[opinions.rows] << 32 | opinions.rules,
-            return_inverse=True,
-            return_counts=True,
-        )
+        names = pl.Series([*self.recommender.source_names, None], dtype=pl.String)
+        rule_ids = pl.Series([rule.id for rule in self.recommender.rulebook.rules], dtype=pl.String)
+        shown, backing = draft.entries, draft.backing()
         eligible = draft.chances.eligible.take(cards.owners)
         eligible = eligible.where(cards.ranks[eligible.owners] == 0)
         return {
@@ -105,14 +96,11 @@ class Job:
             "open": draft.chances.is_open[cards.owners],
             "explorer": names.gather(draft.chances.explorers[shown]),
             "explorable": _as_lists(names.gather(eligible.keys), eligible),
-            "rules": _as_lists(
-                names.gather(experts + opinions.rules[backing.keys]).str.strip_prefix("rule:"),
-                backing,
-            ),
-            "rule_chances": _as_lists(pl.Series(opinions.chances[backing.keys]), backing),
-            "rule_targets": _as_lists(pl.Series(sizes[pair[backing.keys]]), backing),
+            "rules": _as_lists(rule_ids.gather(backing.lists.keys), backing.lists),
+            "rule_chances": _as_lists(pl.Series(backing.chances), backing.lists),
+            "rule_targets": _as_lists(pl.Series(backing.targets), backing.lists),
             "history_score": draft.history_scores[shown],
-            "signals": lists.values[shown],
+            "signals": draft.candidates.lists.values[shown],
         }
 
 

@@ -93,6 +93,12 @@ def read(folder: Path, kind: type[Value], named: Mapping[type, Iterable[type]]) 
         raise _damaged(folder, str(error)) from None
 
 
+def peek(folder: Path) -> tuple[str, Any]:
+    """A name that follows from a saved model's contents, and the contents without their arrays."""
+    arrays, contents = _open_manifest(folder)
+    return arrays.removeprefix("arrays-")[:12], contents
+
+
 def _open_manifest(folder: Path) -> tuple[str, Any]:
     """The name of the arrays' folder, and the contents."""
     if not (folder / MANIFEST).is_file():

@@ -7,7 +7,7 @@ import numpy as np
 
 from maylike.candidates import Candidates
 from maylike.kernels.arrays import Bools, Doubles, Floats, Int64s
-from maylike.kernels.ragged import Ragged
+from maylike.kernels.ragged import Ragged, group
 from maylike.opinions import Opinions
 from maylike.policy.exploration import NOT_EXPLORED, Offers, explore
 from maylike.policy.selection import Chosen
@@ -30,6 +30,14 @@ class Chances(NamedTuple):
     is_open: Bools
 
 
+class Backing(NamedTuple):
+    """The rules behind each entry of the cards: their numbers, then a value for each of those."""
+
+    lists: Ragged
+    chances: Floats
+    targets: Int64s
+
+
 @dataclass(frozen=True)
 class Draft:
     """`entries` are the candidates on each card. `history_scores` are before clicks and boosts."""
@@ -41,6 +49,19 @@ class Draft:
     offsets: Int64s
     entries: Int64s
     chances: Chances | None
+
+    def backing(self) -> Backing:
+        """`targets` is how many demands the rule offered to that request."""
+        opinions, lists = self.opinions, self.candidates.lists
+        offsets, by_row = group(opinions.rows.astype(np.int32), len(lists.keys))
+        backing = Ragged.of(np.diff(offsets), by_row).take(self.entries)
+        firings = lists.owners[opinions.rows] << 32 | opinions.rules
+        _, firing, sizes = np.unique(firings, return_inverse=True, return_counts=True)
+        return Backing(
+            backing._replace(keys=opinions.rules[backing.keys]),
+            opinions.chances[backing.keys],
+            sizes[firing[backing.keys]],
+        )
 
 
 def explored(

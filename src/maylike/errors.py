@@ -13,6 +13,14 @@ class InputError(MaylikeError, ValueError):
     """A table or a request cannot be used as given."""
 
 
+class NotFoundError(InputError):
+    """Nothing has the name that was given."""
+
+
+class ConflictError(InputError):
+    """What was asked cannot be done as things stand."""
+
+
 class MissingColumnError(InputError):
     """A filter or a rule names a column that the items lack."""
 

@@ -23,7 +23,7 @@ from maylike.opinions import NO_OPINIONS, CardRanker, Opinions, scored, with_rul
 from maylike.policy.eligibility import Eligibility, Shelf
 from maylike.policy.selection import Makeup
 from maylike.rankers import Ranker
-from maylike.reranking import Reranker, list_signals, slot_prior
+from maylike.reranking import Reranker, around_unknowns, list_signals, slot_prior
 from maylike.rules.rulebook import Firings, Rulebook
 from maylike.rules.schema import Rule
 
@@ -43,6 +43,7 @@ _ITEMS_ONLY = Policy()
 
 # Sources that are no expert.
 CALLERS_OWN, ITSELF, PINNED = NOBODY - 1, NOBODY - 2, NOBODY - 3
+OWN_SOURCES = {NOBODY: "filler", CALLERS_OWN: "given", ITSELF: "revisits", PINNED: "pin"}
 _OWN_REASONS = {
     NOBODY: "Offered to fill the list",
     CALLERS_OWN: "From the given list",
@@ -168,7 +169,7 @@ class Recommender:
             scores = slot_prior(given) + self.reranker.ranker.predict(signals)
         else:
             scores = np.where(given.keys < len(self.catalogue), self.score(candidates), np.nan)
-        order = _around_unknowns(given, scores)
+        order = around_unknowns(given, scores)
         first_k = given.where(given.ranks < k).offsets, order[given.ranks < k]
         return self._cards(queries, candidates, scores, *first_k)
 
@@ -293,18 +294,3 @@ class Recommender:
     def _impersonal(self) -> list[int]:
         experts = enumerate(self.panel.experts)
         return [NOBODY, *(source for source, each in experts if isinstance(each, Popularity))]
-
-
-def _around_unknowns(given: Ragged, scores: Floats) -> Int64s:
-    """The entries in order of score, while those with NaN keep their slots.
-
-    Those are then given the score of the nearest slot above, or failing that below.
-    """
-    order, is_known = np.arange(len(scores)), ~np.isnan(scores)
-    _, order[is_known] = given.best(scores, len(scores))
-    if not is_known.all():
-        ranked = given.where(is_known)
-        owners, known_scores = given.owners[~is_known], np.append(scores[order[is_known]], 0)
-        nearest = np.maximum(is_known.cumsum()[~is_known] - 1, ranked.offsets[owners])
-        scores[~is_known] = np.where(ranked.lengths[owners] > 0, known_scores[nearest], 0)
-    return order

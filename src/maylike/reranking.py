@@ -19,7 +19,7 @@ from maylike.data.queries import DWELL, TOP_WEIGHT, Queries
 from maylike.embeddings.embedding import Embedding
 from maylike.experts.transitions import smoothed
 from maylike.experts.vectors import recent_clicks
-from maylike.kernels.arrays import Array, Floats
+from maylike.kernels.arrays import Array, Floats, Int64s
 from maylike.kernels.ragged import Ragged, rows_of
 from maylike.rankers import Ranker
 
@@ -124,3 +124,18 @@ def _tastes(queries: Queries, choices: Choices) -> list[Ragged]:
         Ragged(by_request, skipped.keys, np.ones((len(skipped.keys), 1), np.float32)),
         seen.with_values(seen.values[:, TOP_WEIGHT] > 1),
     ]
+
+
+def around_unknowns(given: Ragged, scores: Floats) -> Int64s:
+    """The entries in order of score, while those with NaN keep their slots.
+
+    Those are then given the score of the nearest slot above, or failing that below.
+    """
+    order, is_known = np.arange(len(scores)), ~np.isnan(scores)
+    _, order[is_known] = given.best(scores, len(scores))
+    if not is_known.all():
+        ranked = given.where(is_known)
+        owners, known_scores = given.owners[~is_known], np.append(scores[order[is_known]], 0)
+        nearest = np.maximum(is_known.cumsum()[~is_known] - 1, ranked.offsets[owners])
+        scores[~is_known] = np.where(ranked.lengths[owners] > 0, known_scores[nearest], 0)
+    return order

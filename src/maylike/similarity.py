@@ -18,6 +18,7 @@ from maylike.kernels.arrays import Bools
 from maylike.kernels.pool import pooled
 from maylike.kernels.ragged import Ragged, rows_of
 from maylike.kernels.spread import spread
+from maylike.reranking import around_unknowns
 
 # How far the unliked items push, where the liked ones pull by 1.
 AVERSION = 0.5
@@ -87,6 +88,12 @@ class Similarity:
         passes = among.mask[pool.keys] & (given.find(pool) < 0)
         offsets, kept = pool.best(np.where(passes, scores, np.nan), k)
         return Similar(pool.with_values(scores).pick(offsets, kept), covisited[kept] > 0)
+
+    def order(self, like: Ragged, given: Ragged) -> Ragged:
+        """The caller's lists by cosine. An item with no vector keeps its slot."""
+        scores = self.embedding.cosines(like.with_values(np.ones(len(like.keys))), given)
+        order = around_unknowns(given, scores)
+        return given.with_values(scores).pick(given.offsets, order)
 
     @cached_property
     def _searchable(self) -> Selection:

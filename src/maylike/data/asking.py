@@ -1,9 +1,9 @@
 """Turns what a caller asks into `Queries`: one request, or a table of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -21,8 +21,9 @@ from maylike.kernels.ragged import Ragged
 from maylike.reading.cells import as_id, as_text
 from maylike.reading.events import Events
 from maylike.reading.headers import REQUESTS, plain_name
-from maylike.reading.records import as_time, read_history
+from maylike.reading.records import Record, as_time, read_history
 from maylike.reading.requests import Requests
+from maylike.reading.settings import DataSettings
 from maylike.reading.zones import stated_zone
 
 
@@ -44,6 +45,56 @@ def one_list(demands: Demands, items: Iterable[Any], strangers: dict[str, int]) 
     return Ragged.of(np.array([len(keys)]), demands.encode_few(keys, strangers))
 
 
+class Asked(NamedTuple):
+    """One request, checked. `time` is 0 for none."""
+
+    records: Sequence[Record]
+    user: str | None
+    time: int
+    context: dict[str, str | None]
+
+    @staticmethod
+    def read(
+        records: Sequence[Record],
+        user: Any,
+        time: Any,
+        context: Mapping[str, Any] | None,
+        settings: DataSettings,
+    ) -> "Asked":
+        if user is None:
+            user = next((record.user for record in records if record.user is not None), None)
+        if time is None:
+            instant = (records[-1].time or 0) if records else 0
+        else:
+            instant = as_time(time, settings)
+            records = [each for each in records if each.time is None or each.time <= instant]
+        given = {_context_name(str(key)): value for key, value in (context or {}).items()}
+        for name in {"starts", "ends"} & {name for name in given if given[name] is not None}:
+            given[name] = as_time(given[name], settings)
+        if zone := stated_zone(time):
+            given.setdefault("timezone", zone)
+        texts = {name: as_text(value) for name, value in given.items()}
+        name = None if user is None else as_id(user)
+        return Asked(records[-HISTORY_LIMIT:], name, instant, texts)
+
+    @property
+    def is_untimed(self) -> bool:
+        return bool(self.records) and self.records[0].time is None
+
+
+def ask_few(
+    encoder: Encoder, demands: Demands, strangers: dict[str, int], requests: Sequence[Asked]
+) -> Queries:
+    """The requests must agree in `is_untimed`. New ids join `strangers`."""
+    histories, users, times, contexts = zip(*requests, strict=True)
+    context = {
+        name: np.array([each.get(name) for each in contexts], object)
+        for name in set().union(*contexts)
+    }
+    log = encoder.encode_few(histories, users, demands, strangers)
+    return Queries(log, np.array(times), context)
+
+
 def ask_one(
     encoder: Encoder,
     demands: Demands,
@@ -54,22 +105,8 @@ def ask_one(
     context: Mapping[str, Any] | None,
 ) -> Queries:
     records = read_history(history, encoder.settings)
-    if user is None:
-        user = next((record.user for record in records if record.user is not None), None)
-    if time is None:
-        instant = (records[-1].time or 0) if records else 0
-    else:
-        instant = as_time(time, encoder.settings)
-        records = [each for each in records if each.time is None or each.time <= instant]
-    name = None if user is None else as_id(user)
-    histories = encoder.encode_one(records[-HISTORY_LIMIT:], name, demands, strangers)
-    given = {_context_name(str(key)): value for key, value in (context or {}).items()}
-    for name in {"starts", "ends"} & {name for name in given if given[name] is not None}:
-        given[name] = as_time(given[name], encoder.settings)
-    if zone := stated_zone(time):
-        given.setdefault("timezone", zone)
-    values = {name: np.array([as_text(value)], object) for name, value in given.items()}
-    return Queries(histories, np.array([instant]), values)
+    asked = Asked.read(records, user, time, context, encoder.settings)
+    return ask_few(encoder, demands, strangers, [asked])
 
 
 def _context_name(key: str) -> str:

@@ -1,9 +1,10 @@
-"""Turns validated events into `Histories`: a whole table, or the few records of one request."""
+"""Turns validated events into `Histories`: a whole table, or the records of a few requests."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -111,15 +112,19 @@ class Encoder:
             has_times=events.has_times,
         ), users
 
-    def encode_one(
+    def encode_few(
         self,
-        records: Sequence[Record],
-        user: str | None,
+        histories: Sequence[Sequence[Record]],
+        users: Sequence[str | None],
         demands: Demands,
         strangers: dict[str, int],
     ) -> Histories:
-        """One history, as `encode` would give it, without the fixed costs of a table."""
-        offsets = np.array([0, len(records)])
+        """As `encode`, without the fixed costs of a table. All have times, or none has."""
+        offsets = np.array([0, *accumulate(map(len, histories))])
+        records = [record for history in histories for record in history]
+        hashes = self.hash_users(user or "" for user in users)
+        if None in users:
+            hashes[[user is None for user in users]] = ANONYMOUS
         actions = [record.action for record in records]
         times = np.array([record.time or 0 for record in records], np.int64)
         numbers: dict[str | None, int] = {None: -1}
@@ -129,7 +134,7 @@ class Encoder:
         shown = [demand_key(DemandType.ITEM, item) for each in records for item in each.shown]
         return Histories(
             offsets=offsets,
-            users=np.array([ANONYMOUS], np.uint64) if user is None else self.hash_users([user]),
+            users=hashes,
             demands=demands.encode_few((_key(each, demands) for each in records), strangers),
             actions=self._action_codes(actions),
             weights=self._weights(actions),

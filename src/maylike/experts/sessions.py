@@ -59,6 +59,12 @@ class SessionNeighbours(Follower):
         containing = containing.transposed(count)
         return cls(sessions, visits.users[latest], containing.where(containing.ranks < PER_DEMAND))
 
+    def forget(self, users: Uint64s) -> None:
+        """Make these users nobody's neighbours. In place, to reach every model that shares it."""
+        is_theirs = np.isin(self.users, users)
+        if is_theirs.any():
+            self.containing.values[is_theirs[self.containing.keys]] = np.nan
+
     @property
     def signals(self) -> tuple[str, ...]:
         return ("near", "anywhere", "after", "closest")

@@ -1,0 +1,53 @@
+"""Cards on their way to the store. They are written behind the answers, many at a time."""
+
+import threading
+from collections.abc import Sequence
+
+from maylike.errors import StoreError
+from maylike.live.snapshot import Mirror
+from maylike.store.contract import Card, Store
+
+# While the store cannot be written, this many wait, and newer ones are dropped and counted.
+MOST_WAITING = 20_000
+PER_COMMIT = 200
+
+
+class Journal:
+    def __init__(self, store: Store, mirror: Mirror) -> None:
+        self._store, self._mirror = store, mirror
+        # Each card, after the store's revision when its user's history was read.
+        self._waiting: list[tuple[int, Card]] = []
+        self._flushing = threading.Lock()
+        self.dropped = 0
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def add(self, cards: Sequence[Card], revision: int) -> None:
+        if len(self._waiting) < MOST_WAITING:
+            self._waiting.extend([(revision, card) for card in cards])
+        else:
+            self.dropped += len(cards)
+
+    def flush(self) -> StoreError | None:
+        """Write what is waiting. If the store fails, it waits on, and the error is returned."""
+        with self._flushing:
+            left = len(self._waiting)
+            try:
+                while left:
+                    part = self._waiting[: min(left, PER_COMMIT)]
+                    revision = self._mirror.sync()
+                    if self._store.log(self._not_erased(part), revision):
+                        del self._waiting[: len(part)]
+                        left -= len(part)
+            except StoreError as error:
+                return error
+        return None
+
+    def _not_erased(self, part: list[tuple[int, Card]]) -> list[Card]:
+        cards = [card for _, card in part]
+        if erased := self._mirror.erased_after(min(revision for revision, _ in part)):
+            encoder = self._mirror.snapshot.live.model.encoder
+            hashes = encoder.hash_users(card.user or "" for card in cards).tolist()
+            return [card for card, user in zip(cards, hashes, strict=True) if user not in erased]
+        return cards

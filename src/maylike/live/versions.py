@@ -1,0 +1,155 @@
+"""The models that a store has served: copies in a folder, and which of them is live."""
+
+import shutil
+from base64 import b64decode
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from maylike import bundle
+from maylike.errors import ConflictError, NotFoundError, suggestion
+from maylike.live import experiments
+from maylike.model import Model, load
+from maylike.store.contract import Store
+
+TOPIC, KEY = "models", "all"
+# Beside the live model and those in experiments, this many of the latest keep their folders.
+KEPT = 5
+
+
+class Verdict(Struct, frozen=True):
+    """Two models' NDCG on the same held-out requests, and the error of the difference."""
+
+    passed: bool
+    reason: str
+    requests: int = 0
+    candidate: float | None = None
+    live: float | None = None
+    error: float | None = None
+
+
+class Version(Struct, frozen=True):
+    name: str
+    added: int
+    origin: str
+    verdict: Verdict | None = None
+
+
+class Lineage(Struct):
+    """`promoted` ends with the live version, and a rollback takes that off."""
+
+    promoted: list[str] = []
+    versions: dict[str, Version] = {}
+    # Every model that `serve` has been started with.
+    started_with: list[str] = []
+
+    @staticmethod
+    def of(documents: dict[str, Any]) -> "Lineage":
+        return msgspec.convert(documents.get(KEY, {}), Lineage)
+
+    @property
+    def live(self) -> str:
+        if not self.promoted:
+            raise NotFoundError("This store has no model yet. `maylike serve MODEL` gives it one.")
+        return self.promoted[-1]
+
+    def named(self, name: str) -> Version:
+        if name not in self.versions:
+            raise NotFoundError(f'There is no model "{name}". {suggestion(name, self.versions)}')
+        return self.versions[name]
+
+
+@dataclass(frozen=True)
+class Versions:
+    store: Store
+    folder: Path
+
+    @staticmethod
+    def beside(store: Store, folder: str | Path | None) -> "Versions":
+        """By default in `maylike.db.models`, or for PostgreSQL in `maylike.models`."""
+        default = "maylike.models" if "://" in store.name else f"{store.name}.models"
+        return Versions(store, Path(folder or default).absolute())
+
+    def lineage(self) -> Lineage:
+        return Lineage.of(self.store.topic(TOPIC))
+
+    def load(self, name: str) -> Model:
+        return load(self.folder / name)
+
+    def user_keys(self) -> set[bytes]:
+        """The keys under which these models hash their users."""
+        folders = (self.folder / name for name in self.lineage().versions)
+        manifests = (bundle.peek(folder)[1] for folder in folders if folder.exists())
+        return {b64decode(manifest["encoder"]["user_key"]) for manifest in manifests}
+
+    def add(self, model: Model, origin: str, now: int, verdict: Verdict | None = None) -> Version:
+        """Keep a copy, which nothing else can overwrite, and do not serve it yet."""
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        draft = self.folder / f".adding-{token_hex(8)}"
+        try:
+            model.save(draft)
+            version = Version(bundle.peek(draft)[0], now, origin, verdict)
+            # The name follows from the contents, so a folder that has it is the same model.
+            if not (self.folder / version.name).exists():
+                draft.rename(self.folder / version.name)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        self._edit(lambda lineage: lineage.versions.setdefault(version.name, version))
+        return version
+
+    def start_with(self, model: Model, now: int) -> None:
+        """A model that is new to `serve` goes live. A restart undoes no promotion or rollback."""
+        name = self.add(model, "given", now).name
+
+        def start(lineage: Lineage) -> None:
+            if name not in lineage.started_with:
+                lineage.started_with.append(name)
+                _promote(lineage, name)
+
+        self._edit(start)
+
+    def promote(self, name: str) -> Lineage:
+        return self._edit(lambda lineage: _promote(lineage, name))
+
+    def roll_back(self) -> Lineage:
+        def step_back(lineage: Lineage) -> None:
+            if len(lineage.promoted) < 2:
+                raise ConflictError(f'No model came before "{lineage.live}", so it stays.')
+            lineage.promoted.pop()
+
+        return self._edit(step_back)
+
+    def prune(self) -> None:
+        tests = experiments.running(self.store.topic(experiments.TOPIC)).values()
+        tested = {arm.model for test in tests for arm in test.arms}
+        dropped: list[str] = []
+
+        def drop(lineage: Lineage) -> None:
+            lineage.promoted[:] = lineage.promoted[-KEPT - 1 :]
+            latest = sorted(lineage.versions, key=lambda name: lineage.versions[name].added)
+            dropped[:] = set(latest[:-KEPT]) - tested - set(lineage.promoted)
+            for name in dropped:
+                del lineage.versions[name]
+
+        self._edit(drop)
+        for name in dropped:
+            shutil.rmtree(self.folder / name, ignore_errors=True)
+
+    def _edit(self, change: Callable[[Lineage], object]) -> Lineage:
+        def edited(found: dict[str, Any]) -> dict[str, Any]:
+            lineage = Lineage.of(found)
+            change(lineage)
+            return {KEY: msgspec.to_builtins(lineage)}
+
+        self.store.edit(TOPIC, [KEY], edited)
+        return self.lineage()
+
+
+def _promote(lineage: Lineage, name: str) -> None:
+    if lineage.promoted[-1:] != [lineage.named(name).name]:
+        lineage.promoted.append(name)
