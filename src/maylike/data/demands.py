@@ -67,6 +67,9 @@ class Demands:
                 indexes.append(strangers.setdefault(key, len(known) + len(strangers)))
         return np.array(indexes, np.int32)
 
+    def number_of_item(self, name: str) -> int | None:
+        return self._indexes.get(demand_key(DemandType.ITEM, name))
+
     @cached_property
     def ids(self) -> pl.Series:
         return self.keys.str.slice(1)

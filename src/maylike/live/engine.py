@@ -25,6 +25,7 @@ from maylike.live.asks import (
     SimilarAsk,
     Suggestions,
 )
+from maylike.live.clock import Clock, wall_clock
 from maylike.live.journal import Journal
 from maylike.live.snapshot import Mirror, Snapshot, Variant
 from maylike.live.versions import Versions
@@ -37,13 +38,7 @@ from maylike.store.contract import Card, Surface
 # The share of cards that get an insertion, unless the model's policy or the service names one.
 EXPLORE = 0.05
 
-Clock: TypeAlias = Callable[[], int]
 Batch: TypeAlias = Sequence[dict[str, Any]]
-
-
-def wall_clock() -> int:
-    """Microseconds since 1970 in UTC."""
-    return time.time_ns() // 1000
 
 
 class _Kind(NamedTuple):

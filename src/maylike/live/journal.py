@@ -34,6 +34,7 @@ class Journal:
         with self._flushing:
             left = len(self._waiting)
             try:
+                self._mirror.sync()
                 while left:
                     part = self._waiting[: min(left, PER_COMMIT)]
                     revision = self._mirror.sync()

@@ -14,6 +14,7 @@ from msgspec import Struct
 from maylike import bundle
 from maylike.errors import ConflictError, NotFoundError, suggestion
 from maylike.live import experiments
+from maylike.live.experiments import Experiment
 from maylike.model import Model, load
 from maylike.store.contract import Store
 
@@ -58,6 +59,13 @@ class Lineage(Struct):
             raise NotFoundError("This store has no model yet. `maylike serve MODEL` gives it one.")
         return self.promoted[-1]
 
+    @property
+    def previous(self) -> str | None:
+        return self.promoted[-2] if len(self.promoted) > 1 else None
+
+    def latest_first(self) -> list[Version]:
+        return sorted(self.versions.values(), key=lambda version: -version.added)
+
     def named(self, name: str) -> Version:
         if name not in self.versions:
             raise NotFoundError(f'There is no model "{name}". {suggestion(name, self.versions)}')
@@ -99,7 +107,9 @@ class Versions:
                 draft.rename(self.folder / version.name)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-        self._edit(lambda lineage: lineage.versions.setdefault(version.name, version))
+        standing = {} if verdict else self.lineage().versions
+        if version.name not in standing:
+            self._edit(lambda lineage: lineage.versions.update({version.name: version}))
         return version
 
     def start_with(self, model: Model, now: int) -> None:
@@ -113,16 +123,26 @@ class Versions:
 
         self._edit(start)
 
-    def promote(self, name: str) -> Lineage:
+    def promote(self, name: str, *, force: bool = False) -> Lineage:
+        verdict = self.lineage().named(name).verdict
+        if verdict and not (verdict.passed or force):
+            raise ConflictError(f'"{name}" goes live only if forced. {verdict.reason}')
         return self._edit(lambda lineage: _promote(lineage, name))
 
     def roll_back(self) -> Lineage:
         def step_back(lineage: Lineage) -> None:
-            if len(lineage.promoted) < 2:
+            if lineage.previous is None:
                 raise ConflictError(f'No model came before "{lineage.live}", so it stays.')
             lineage.promoted.pop()
 
         return self._edit(step_back)
+
+    def start_test(self, experiment: Experiment, now: int) -> Experiment:
+        """Start an experiment, once each model that it names is known to be kept."""
+        lineage = self.lineage()
+        for name in filter(None, (arm.model for arm in experiment.arms)):
+            lineage.named(name)
+        return experiments.start_experiment(self.store, experiment, now)
 
     def prune(self) -> None:
         tests = experiments.running(self.store.topic(experiments.TOPIC)).values()
@@ -131,8 +151,8 @@ class Versions:
 
         def drop(lineage: Lineage) -> None:
             lineage.promoted[:] = lineage.promoted[-KEPT - 1 :]
-            latest = sorted(lineage.versions, key=lambda name: lineage.versions[name].added)
-            dropped[:] = set(latest[:-KEPT]) - tested - set(lineage.promoted)
+            older = {version.name for version in lineage.latest_first()[KEPT:]}
+            dropped[:] = older - tested - set(lineage.promoted)
             for name in dropped:
                 del lineage.versions[name]
 

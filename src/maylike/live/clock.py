@@ -1,0 +1,12 @@
+"""The time, which everything else is given."""
+
+import time
+from collections.abc import Callable
+from typing import TypeAlias
+
+Clock: TypeAlias = Callable[[], int]
+
+
+def wall_clock() -> int:
+    """Microseconds since 1970 in UTC."""
+    return time.time_ns() // 1000

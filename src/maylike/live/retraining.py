@@ -1,0 +1,134 @@
+"""New models for a store: trained on its events or brought from elsewhere, and then validated."""
+
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from maylike.batches import schema_of
+from maylike.config import ConfigSource
+from maylike.data.bots import without_bots
+from maylike.data.dataset import Dataset
+from maylike.errors import InputError, ModelError, NothingToLearn
+from maylike.live.changes import stocked_from
+from maylike.live.validation import shortage, trained_until, validate
+from maylike.live.versions import Verdict, Version, Versions
+from maylike.model import Model
+from maylike.progress import Progress, silent
+from maylike.reading.events import Events, read_events
+from maylike.store.contract import Store
+from maylike.store.transfer import stored_sheet
+from maylike.training.clicks import learn
+from maylike.training.train import ready_config, train_whole
+from maylike.training.update import update
+
+# The latest events are held out, up to this share of the log and this many.
+HELD_OUT, MOST_HELD_OUT = 0.1, 100_000
+# The card's ranker learns from about this many of the latest entries that were shown.
+MOST_ENTRIES = 2_000_000
+
+
+class Review(NamedTuple):
+    """`version` is None if nothing was trained."""
+
+    version: Version | None
+    verdict: Verdict
+    promoted: bool
+
+    def __str__(self) -> str:
+        if self.version is None:
+            return f"{self.verdict.reason} The live model stays."
+        fate = "is live" if self.promoted else "is kept, and not live"
+        return f"{self.verdict.reason} Model {self.version.name} {fate}."
+
+
+def retrain(
+    versions: Versions,
+    now: int,
+    config: ConfigSource = None,
+    *,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Review:
+    """Train afresh with the live model's settings, and promote the result if it passes."""
+    name = versions.lineage().live
+    live = stocked_from(versions.store, versions.load(name))
+    if live.recommender.is_embedding_only:
+        raise ModelError("A model from `embed` is renewed with `maylike update` and `promote`.")
+    chosen = ready_config([live.config, config], {}, progress)
+    events = _events(versions.store, live)
+    times = events.table["time"]
+    held = min(int(HELD_OUT * len(times)), MOST_HELD_OUT)
+    cut = max(times[-held - 1], trained_until(live)) if len(times) else 0
+    if (verdict := shortage(events, cut)) and not force:
+        return Review(None, verdict, promoted=False)
+
+    earlier = events if verdict else replace(events, table=events.table.filter(times <= cut))
+    if earlier.table.is_empty():
+        raise InputError(
+            "The store has no history to train on. Give it the model's log with `maylike import`."
+        )
+    # The same numbering keeps the items' attributes, and the same key keeps erasures in force.
+    known = replace(live.encoder, settings=chosen.data), live.recommender.catalogue
+    candidate = train_whole(Dataset.read(earlier, None, chosen, known), None, chosen, (), progress)
+    if verdict is None:
+        progress("Validating", 0)
+        verdict = validate(candidate, live, events, cut)
+        candidate = update(candidate, events, progress=progress)
+    if candidate.intent_model is None and live.intent_model is not None:
+        # Its labels came from a file, which the store lacks.
+        intent_model = live.intent_model.adapted(candidate.recommender.catalogue)
+        summary = replace(candidate.summary, intent=live.summary.intent)
+        candidate = replace(candidate, intent_model=intent_model, summary=summary)
+    if live.recommender.rules:
+        ruled = replace(candidate.recommender, rules=live.recommender.rules)
+        candidate = replace(candidate, recommender=ruled)
+    if cards := _cards(versions.store, candidate):
+        with suppress(NothingToLearn):
+            candidate = learn(candidate, cards, events.table, progress=progress)
+    return _reviewed(versions, versions.add(candidate, "retrained", now, verdict), name, force)
+
+
+def offer(
+    versions: Versions, model: Model, now: int, *, force: bool = False, serve: bool = True
+) -> Review:
+    """Validate a model that was trained elsewhere and, if it is to `serve`, promote it."""
+    name = versions.lineage().live
+    live, candidate = (stocked_from(versions.store, each) for each in (versions.load(name), model))
+    events, cut = _events(versions.store, live), max(map(trained_until, (live, candidate)))
+    verdict = shortage(events, cut) or validate(candidate, live, events, cut)
+    version = versions.add(model, "given", now, verdict)
+    if not serve:
+        return Review(version, verdict, promoted=False)
+    return _reviewed(versions, version, name, force)
+
+
+def _reviewed(versions: Versions, version: Version, rival: str, force: bool) -> Review:
+    verdict = version.verdict
+    assert verdict is not None
+    # A verdict against one model says nothing of another that has been promoted meanwhile.
+    promoted = force or (verdict.passed and versions.lineage().live == rival)
+    if promoted:
+        versions.promote(version.name, force=force)
+    versions.prune()
+    return Review(version, verdict, promoted)
+
+
+def _events(store: Store, model: Model) -> Events:
+    if next(store.events(), None) is None:
+        return Events(pl.DataFrame(schema={"item": pl.String, "time": pl.Int64}))
+    return without_bots(read_events(stored_sheet(store), model.config.data))
+
+
+def _cards(store: Store, model: Model) -> list[pl.DataFrame]:
+    latest, entries = deque[pl.DataFrame](), 0
+    for part in store.cards(signals=True):
+        usable = part.filter(pl.col("rank").is_not_null(), schema=schema_of(model.recommender))
+        if len(usable):
+            latest.append(usable)
+            entries += len(usable)
+        while entries > MOST_ENTRIES:
+            entries -= len(latest.popleft())
+    return list(latest)

@@ -1,0 +1,216 @@
+"""A service's chores: figures, retention and retraining, each in a process beside the serving."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from math import inf
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from maylike.data.histories import DAY, SECOND
+from maylike.errors import ConflictError, MaylikeError, StoreError
+from maylike.live.changes import stocked_from
+from maylike.live.clock import wall_clock
+from maylike.live.retraining import retrain
+from maylike.live.stats import digest
+from maylike.live.versions import Versions
+from maylike.model import load
+from maylike.store import Store, open_store
+
+TOPIC = "chores"
+RETRAINING, FIGURES, EXPIRY = "retraining", "figures", "expiry"
+TICK_SECONDS, FIGURES_SECONDS, EXPIRY_SECONDS = 1, 60, 3600
+# A machine that has not renewed its claim on a chore for this long has died.
+CLAIM_SECONDS = 60
+
+_log = logging.getLogger(__name__)
+
+
+class Chore(Struct):
+    """Times are microseconds since 1970. `outcome` tells how the last run ended."""
+
+    requested: bool = False
+    holder: str | None = None
+    renewed: int = 0
+    started: int = 0
+    finished: int = 0
+    outcome: str = ""
+
+    def is_running(self, now: int) -> bool:
+        return self.holder is not None and now - self.renewed < CLAIM_SECONDS * SECOND
+
+
+def chore(store: Store, name: str) -> Chore:
+    return msgspec.convert(store.topic(TOPIC).get(name, {}), Chore)
+
+
+def request_retraining(store: Store, now: int) -> Chore:
+    def request(state: Chore) -> None:
+        if state.is_running(now):
+            raise ConflictError("A retraining is under way.")
+        state.requested = True
+
+    return _edit(store, RETRAINING, request)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Unset, a service retrains only when asked, and keeps everything."""
+
+    store: str
+    models: Path | None = None
+    retrain_hours: float | None = None
+    keep_events_days: float | None = None
+    keep_cards_days: float | None = None
+
+
+@dataclass
+class Upkeep:
+    """Any number of machines may run it on one store, and each chore is done by one at a time."""
+
+    plan: Plan
+    store: Store
+    _name: str = field(default_factory=lambda: token_hex(8))
+    _stopping: threading.Event = field(default_factory=threading.Event)
+    _pools: dict[str, ProcessPoolExecutor] = field(default_factory=dict)
+    _running: dict[str, Future[str]] = field(default_factory=dict)
+
+    def __enter__(self) -> None:
+        self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+        self._thread.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+        for child in multiprocessing.active_children():
+            child.terminate()
+        for name in list(self._running):
+            with suppress(StoreError):
+                self._finish(name, "Interrupted, as the service stopped.")
+        for pool in self._pools.values():
+            pool.shutdown()
+
+    def _run(self) -> None:
+        plan, began = self.plan, wall_clock()
+        is_kept = plan.keep_events_days is None and plan.keep_cards_days is None
+        chores: dict[str, tuple[Callable[[Plan], str], float]] = {
+            FIGURES: (_renew_figures, FIGURES_SECONDS),
+            EXPIRY: (_expire, inf if is_kept else EXPIRY_SECONDS),
+            RETRAINING: (_retrain, 3600 * (plan.retrain_hours or inf)),
+        }
+        while not self._stopping.wait(TICK_SECONDS):
+            for name, (work, seconds) in chores.items():
+                # The store's failures are already in the log, from the requests that met them.
+                with suppress(StoreError):
+                    self._tend(name, work, seconds, began)
+
+    def _tend(self, name: str, work: Callable[[Plan], str], seconds: float, began: int) -> None:
+        now, state = wall_clock(), chore(self.store, name)
+        if (running := self._running.get(name)) is not None:
+            if running.done():
+                self._finish(name, _outcome(name, running))
+            elif now - state.renewed > CLAIM_SECONDS * SECOND / 3:
+                _edit(self.store, name, lambda state: setattr(state, "renewed", now))
+            return
+
+        def is_due(state: Chore) -> bool:
+            last = state.started or (0 if name == EXPIRY else began)
+            was_cut_short = state.holder is not None
+            is_wanted = state.requested or was_cut_short or now - last >= seconds * SECOND
+            return is_wanted and not state.is_running(now)
+
+        def claim(state: Chore) -> None:
+            if is_due(state):
+                state.requested, state.holder = False, self._name
+                state.started = state.renewed = now
+
+        if is_due(state) and _edit(self.store, name, claim).started == now:
+            if name not in self._pools:
+                spawning = multiprocessing.get_context("spawn")
+                self._pools[name] = ProcessPoolExecutor(1, spawning, _stand_back)
+            self._running[name] = self._pools[name].submit(work, self.plan)
+
+    def _finish(self, name: str, outcome: str) -> None:
+        def release(state: Chore) -> None:
+            state.holder, state.finished, state.outcome = None, wall_clock(), outcome
+
+        _edit(self.store, name, release)
+        running = self._running.pop(name)
+        # Only the frequent chore keeps its process, and only while that works.
+        if name != FIGURES or not running.done() or running.exception():
+            self._pools.pop(name).shutdown()
+        if name == RETRAINING:
+            _log.info("Retraining ended", extra={"outcome": outcome})
+
+
+def die_with_parent() -> None:
+    """Else a killed service would leave processes that hold its port, or train for nobody."""
+    if parent := multiprocessing.parent_process():
+
+        def watch() -> None:
+            parent.join()
+            os._exit(1)
+
+        threading.Thread(target=watch, name="parent", daemon=True).start()
+
+
+def _stand_back() -> None:
+    die_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(19)
+
+
+def _outcome(name: str, run: Future[str]) -> str:
+    if (error := run.exception()) is None:
+        return run.result()
+    expected = isinstance(error, MaylikeError)
+    _log.error(f"The chore {name} failed: {error}", exc_info=None if expected else error)
+    return f"Failed: {error}"
+
+
+def _edit(store: Store, name: str, change: Callable[[Chore], None]) -> Chore:
+    edited = []
+
+    def edit(found: dict[str, Any]) -> dict[str, Any]:
+        edited.append(msgspec.convert(found.get(name, {}), Chore))
+        change(edited[-1])
+        return {name: msgspec.to_builtins(edited[-1])}
+
+    store.edit(TOPIC, [name], edit)
+    return edited[-1]
+
+
+def _retrain(plan: Plan) -> str:
+    with open_store(plan.store) as store:
+        return str(retrain(Versions.beside(store, plan.models), wall_clock()))
+
+
+def _renew_figures(plan: Plan) -> str:
+    with open_store(plan.store) as store:
+        versions = Versions.beside(store, plan.models)
+        live = _loaded(versions.folder / versions.lineage().live)
+        digest(store, stocked_from(store, live), wall_clock())
+    return "Done."
+
+
+def _expire(plan: Plan) -> str:
+    # The figures come first, since they outlive what they are made from.
+    _renew_figures(plan)
+    now, kept = wall_clock(), (plan.keep_events_days, plan.keep_cards_days)
+    with open_store(plan.store) as store:
+        store.expire(*(None if days is None else now - int(days * DAY) for days in kept))
+    return "Done."
+
+
+_loaded = lru_cache(1)(load)

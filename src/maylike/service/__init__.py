@@ -1,0 +1,1 @@
+"""HTTP in, a library call, JSON out."""

@@ -1,0 +1,95 @@
+"""Runs a service: its workers on one port, and its upkeep."""
+
+import logging
+import os
+import signal
+import socket
+import tempfile
+from contextlib import ExitStack
+from functools import partial
+
+import uvicorn
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from maylike.errors import ConfigError, ModelError
+from maylike.live.changes import set_rules, stocked_from
+from maylike.live.clock import wall_clock
+from maylike.live.upkeep import Upkeep
+from maylike.live.versions import Versions
+from maylike.model import Model
+from maylike.rules.schema import RuleSource
+from maylike.service import logs
+from maylike.service.app import create_app
+from maylike.service.metrics import SHARED_FOLDER
+from maylike.service.settings import Settings
+from maylike.store import Store, open_store
+
+SHUTDOWN_SECONDS = 15
+# Longer than load balancers keep an idle connection, so that they never reuse a closing one.
+KEEP_ALIVE_SECONDS = 75
+# Compiling a first model's kernels can keep a worker from answering its supervisor.
+HUNG_SECONDS = 120
+
+_log = logging.getLogger(__name__)
+
+
+def serve(model: Model, settings: Settings, rules: RuleSource | None = None) -> None:
+    """Serve until SIGINT or SIGTERM, and then finish the requests in hand."""
+    with _bound(settings) as port, open_store(settings.plan.store) as store:
+        if rules is not None:
+            set_rules(store, stocked_from(store, model), rules)
+        # A model that cannot take the store's items and rules must not become the live one.
+        stocked_from(store, model)
+        Versions.beside(store, settings.plan.models).start_with(model, wall_clock())
+        _run(settings, store, port)
+
+
+def _bound(settings: Settings) -> socket.socket:
+    """Not yet listening, so that until a worker is ready callers are refused and not kept."""
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(
+            settings.host, settings.port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP
+        )[0]
+        port = socket.socket(family, kind, protocol)
+        port.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        port.bind(address)
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(
+            f"Cannot listen on {settings.host}, port {settings.port}: {error}. "
+            "Choose another with --host or --port."
+        ) from None
+    return port
+
+
+def _run(settings: Settings, store: Store, port: socket.socket) -> None:
+    config = uvicorn.Config(
+        partial(create_app, settings),
+        factory=True,
+        workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_config=logs.CONFIG,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        timeout_worker_healthcheck=HUNG_SECONDS,
+    )
+    host, number = port.getsockname()[:2]
+    url = f"http://{f'[{host}]' if ':' in host else host}:{number}"
+    _log.info("Warming up", extra={"url": url, "store": store.name, "workers": settings.workers})
+    with ExitStack() as stack:
+        stack.enter_context(Upkeep(settings.plan, store))
+        if settings.workers == 1:
+            # Uvicorn raises its signal again once it has stopped, which must not skip our exit.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, lambda *_: None)
+            uvicorn.Server(config).run([port])
+            return
+        os.environ[SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory("-maylike"))
+        supervisor = Multiprocess(config, [port])
+        supervisor.run()
+        if any(each.exitcode == STARTUP_FAILURE for each in supervisor.processes):
+            raise ModelError("A worker could not start. The log above says why.")

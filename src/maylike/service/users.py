@@ -1,0 +1,46 @@
+"""The endpoints that read, merge and erase users."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from maylike.live import changes
+from maylike.live.asks import Id
+from maylike.live.profiles import Profile, profile_of
+from maylike.reading.cells import as_id
+from maylike.service.endpoints import Section
+from maylike.service.worker import Worker
+
+section = Section("Users")
+
+
+class Merger(Struct, forbid_unknown_fields=True):
+    anonymous: Id
+    user: Id
+
+
+class Affected(Struct):
+    events: int
+
+
+@section.route("POST", "/v1/merge")
+async def merge_users(worker: Worker, body: Merger) -> Affected:
+    """Move an anonymous id's events and cards to an account, as when a visitor logs in."""
+    engine, users = worker.engine, (as_id(body.anonymous), as_id(body.user))
+    return Affected(await worker.errand(lambda: changes.merge_users(engine.store, engine.model, *users)))
+
+
+@section.route("GET", "/v1/users/{id:path}")
+async def read_user(
+    worker: Worker, id: str, limit: Annotated[int, Meta(ge=1, le=100_000)] = 1000
+) -> Profile:
+    """A user's latest events, oldest first, and what follows from them."""
+    engine = worker.engine
+    return await worker.errand(lambda: profile_of(engine.store, engine.model, as_id(id), limit))
+
+
+@section.route("DELETE", "/v1/users/{id:path}")
+async def erase_user(worker: Worker, id: str) -> Affected:
+    """Erase a user's events and cards, and stop them counting as anyone's neighbour."""
+    engine = worker.engine
+    return Affected(await worker.errand(lambda: changes.erase_user(engine.versions, engine.model, as_id(id))))
