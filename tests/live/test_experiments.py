@@ -9,8 +9,8 @@ from maylike.live.experiments import (
     TOPIC,
     Arm,
     Experiment,
-    ExperimentConflictError,
-    NoSuchExperimentError,
+    ConflictError,
+    NotFoundError,
     planned_users,
     read_experiment,
     running,
@@ -69,16 +69,16 @@ def test_a_surface_runs_one_experiment_and_a_name_is_used_once(store):
     first = start_experiment(store, Experiment(name="a", arms=ARMS), 10)
     other = start_experiment(store, Experiment(name="b", surface="rerank", arms=ARMS), 11)
     assert running(store.topic(TOPIC)) == {"card": first, "rerank": other}
-    with pytest.raises(ExperimentConflictError, match='"a" is running'):
+    with pytest.raises(ConflictError, match='"a" is running'):
         start_experiment(store, Experiment(name="c", arms=ARMS), 12)
 
     assert stop_experiment(store, "a", 20).stopped == 20
-    with pytest.raises(ExperimentConflictError, match="has been used"):
+    with pytest.raises(ConflictError, match="has been used"):
         start_experiment(store, first, 21)
     start_experiment(store, Experiment(name="c", arms=ARMS), 22)
     assert stop_experiment(store, "a", 30).stopped == 20
     assert running(store.topic(TOPIC))["card"].name == "c"
-    with pytest.raises(NoSuchExperimentError):
+    with pytest.raises(NotFoundError):
         stop_experiment(store, "/running", 40)
 
 

@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 
 import maylike
 from maylike.cli import display
+from maylike.cli.storing import DEFAULT_STORE, StoreLocation
 from maylike.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -22,10 +23,6 @@ experiment = Typer(
     help="Plan, start and stop A/B tests.", no_args_is_help=True, rich_markup_mode=None
 )
 
-StoreAddress = Annotated[
-    str, Option("--store", metavar="PATH_OR_URL", help="The store that `serve` uses.")
-]
-USUAL_STORE = "maylike.db"
 _RATES = ("cards", "clicked", "per entry", "bounce", "conversion")
 
 
@@ -33,7 +30,7 @@ def stats(
     model: Annotated[
         Path | None, Argument(metavar="[MODEL]", help="Knows the items' groups and labels.")
     ] = None,
-    store: StoreAddress = USUAL_STORE,
+    store: StoreLocation = DEFAULT_STORE,
     days: Annotated[int, Option(min=1, max=400, help="How many of the latest days.")] = 30,
     as_json: Annotated[bool, Option("--json", help="Print every figure, as JSON.")] = False,
 ) -> None:
@@ -60,7 +57,7 @@ def stats(
 @experiment.command()
 def start(
     file: Annotated[Path, Argument(metavar="FILE.toml", help="Its name, surface and arms.")],
-    store: StoreAddress = USUAL_STORE,
+    store: StoreLocation = DEFAULT_STORE,
 ) -> None:
     """Start a test. A running service takes it up at once."""
     from maylike.config import read_toml
@@ -75,7 +72,7 @@ def start(
 
 
 @experiment.command()
-def stop(name: Annotated[str, Argument(metavar="NAME")], store: StoreAddress = USUAL_STORE) -> None:
+def stop(name: Annotated[str, Argument(metavar="NAME")], store: StoreLocation = DEFAULT_STORE) -> None:
     """Stop a test. Its users get the usual answers again, and its result is kept."""
     from maylike.live.experiments import stop_experiment
 
@@ -85,7 +82,7 @@ def stop(name: Annotated[str, Argument(metavar="NAME")], store: StoreAddress = U
 
 
 @experiment.command("list")
-def list_all(store: StoreAddress = USUAL_STORE) -> None:
+def list_all(store: StoreLocation = DEFAULT_STORE) -> None:
     """Show every test, with its latest finding."""
     from maylike.live.stats import read_stats
 
@@ -110,7 +107,7 @@ def plan(
         str | None, Option(metavar="NAME", help="Take the rate and spread from an earlier test.")
     ] = None,
     shares: Annotated[list[float] | None, Option("--share", help="One for each arm.")] = None,
-    store: StoreAddress = USUAL_STORE,
+    store: StoreLocation = DEFAULT_STORE,
 ) -> None:
     """Say how many users a test needs to find a lift four times in five."""
     from maylike.live.experiments import planned_users

@@ -10,8 +10,8 @@ from typer import Argument, Exit, Option
 
 import maylike
 from maylike.cli import display
-from maylike.cli.measuring import USUAL_STORE, StoreAddress
 from maylike.cli.options import ConfigFile, ModelFolder, RuleFile
+from maylike.cli.storing import DEFAULT_STORE, StoreLocation
 
 if TYPE_CHECKING:
     from maylike.live.retraining import Review
@@ -28,9 +28,7 @@ def serve(
     model: ModelFolder,
     host: Annotated[str, Option(help="Any but this machine needs MAYLIKE_API_KEY.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
-    store: Annotated[
-        str, Option(metavar="PATH_OR_URL", help="A SQLite file, or postgresql://...")
-    ] = USUAL_STORE,
+    store: StoreLocation = DEFAULT_STORE,
     workers: Annotated[int, Option(min=1, max=256, help="Processes that answer.")] = 1,
     models: ModelsFolder = None,
     rules: RuleFile = None,
@@ -59,7 +57,7 @@ def serve(
 
 
 def retrain(
-    store: StoreAddress = USUAL_STORE,
+    store: StoreLocation = DEFAULT_STORE,
     models: ModelsFolder = None,
     config: ConfigFile = None,
     force: Force = False,
@@ -75,7 +73,7 @@ def retrain(
 
 def promote(
     model: Annotated[str, Argument(metavar="MODEL", help="A model's folder, or a version's name.")],
-    store: StoreAddress = USUAL_STORE,
+    store: StoreLocation = DEFAULT_STORE,
     models: ModelsFolder = None,
     force: Force = False,
     keep_only: Annotated[
@@ -94,13 +92,13 @@ def promote(
     return display.out.print(str(review), soft_wrap=True) if keep_only else _tell(review)
 
 
-def rollback(store: StoreAddress = USUAL_STORE, models: ModelsFolder = None) -> None:
+def rollback(store: StoreLocation = DEFAULT_STORE, models: ModelsFolder = None) -> None:
     """Make the previous model live again. Items and rules stay as they are."""
     with _versions(store, models) as versions:
         display.out.print(f"Model {versions.roll_back().live} is live.")
 
 
-def models(store: StoreAddress = USUAL_STORE) -> None:
+def models(store: StoreLocation = DEFAULT_STORE) -> None:
     """List the models that a store can serve."""
     with _versions(store, None) as versions:
         lineage = versions.lineage()

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from maylike.config import refuse_unknown
-from maylike.errors import ConfigError, InputError, suggestion
+from maylike.config import Share, refuse_unknown
+from maylike.errors import ConfigError, ConflictError, InputError, NotFoundError, suggestion
 from maylike.evaluation.online import users_needed
 from maylike.store.contract import Store, Surface
 
@@ -25,14 +25,6 @@ Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200)]
 Time: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
 
 
-class ExperimentConflictError(InputError):
-    """The name is taken, or the surface is."""
-
-
-class NoSuchExperimentError(InputError):
-    """No experiment has this name."""
-
-
 class Arm(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One way to answer. What is left unset is as it is outside the experiment."""
 
@@ -44,7 +36,7 @@ class Arm(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     ranker: Literal["full", "history", "pooled"] = "full"
     rules: bool = True
     without_rules: Annotated[tuple[Text, ...], Meta(max_length=1000)] = ()
-    explore: Annotated[float, Meta(ge=0, le=1)] | None = None
+    explore: Share | None = None
     # Hot words on the card, and the caller's own order wherever there are candidates.
     static: bool = False
     words: Annotated[tuple[Text, ...], Meta(max_length=100)] = ()
@@ -113,12 +105,12 @@ def start_experiment(store: Store, experiment: Experiment, now: int) -> Experime
     def start(found: dict[str, Any]) -> dict[str, Any]:
         names = found.get(_RUNNING, {})
         if started.name in found:
-            raise ExperimentConflictError(
+            raise ConflictError(
                 f'The name "{started.name}" has been used, and its figures are kept under it. '
                 "Choose another."
             )
         if other := names.get(started.surface):
-            raise ExperimentConflictError(
+            raise ConflictError(
                 f'"{other}" is running on the surface "{started.surface}". Stop it first.'
             )
         return {
@@ -135,7 +127,7 @@ def stop_experiment(store: Store, name: str, now: int) -> Experiment:
     known = [each.name for each in experiments_in(store.topic(TOPIC))]
     if name not in known:
         advice = suggestion(name, known) if known else "None has been started."
-        raise NoSuchExperimentError(f'There is no experiment "{name}". {advice}')
+        raise NotFoundError(f'There is no experiment "{name}". {advice}')
 
     def stop(found: dict[str, Any]) -> dict[str, Any]:
         fields = found[name]

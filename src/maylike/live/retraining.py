@@ -19,7 +19,6 @@ from maylike.model import Model
 from maylike.progress import Progress, silent
 from maylike.reading.events import Events, read_events
 from maylike.store.contract import Store
-from maylike.store.transfer import stored_sheet
 from maylike.training.clicks import learn
 from maylike.training.train import ready_config, train_whole
 from maylike.training.update import update
@@ -119,7 +118,7 @@ def _reviewed(versions: Versions, version: Version, rival: str, force: bool) -> 
 def _events(store: Store, model: Model) -> Events:
     if next(store.events(), None) is None:
         return Events(pl.DataFrame(schema={"item": pl.String, "time": pl.Int64}))
-    return without_bots(read_events(stored_sheet(store), model.config.data))
+    return without_bots(read_events(store, model.config.data))
 
 
 def _cards(store: Store, model: Model) -> list[pl.DataFrame]:

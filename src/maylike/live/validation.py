@@ -7,7 +7,8 @@ import polars as pl
 
 from maylike.config import Policy
 from maylike.data.encoding import with_items_of
-from maylike.evaluation.metrics import Z, gains, mean_over_users, target_ranks
+from maylike.evaluation.metrics import Z, gains, target_ranks
+from maylike.evaluation.offpolicy import ips
 from maylike.kernels.arrays import Array, Doubles
 from maylike.kernels.threads import in_parallel, spans
 from maylike.live.versions import Verdict
@@ -43,9 +44,8 @@ def validate(candidate: Model, live: Model, events: Events, after: int) -> Verdi
     (new, users), (old, _) = (_ndcg(model, Events(active), after) for model in (candidate, live))
     if len(new) < LEAST_REQUESTS:
         return _too_few(len(new))
-    # Halved and shifted, since the interval is for shares.
-    difference = mean_over_users((new - old + 1) / 2, users)
-    error = 2 * (difference.high - difference.value) / Z
+    difference = ips(np.ones(len(new)), new - old, users)
+    error = (difference.high - difference.value) / Z
     ours, theirs = float(new.mean()), float(old.mean())
     passed = ours >= theirs - max(TOLERANCE * theirs, error)
     reason = (
