@@ -219,7 +219,7 @@ class Model:
 
         `where` is a filter such as "price < 200", and `within_km` is from any of `items`.
         """
-        similarity, catalogue = self._similarity, self.recommender.catalogue
+        similarity, catalogue = self.similarity, self.recommender.catalogue
         like, averse = similarity.asked(items, within_km), similarity.asked(unlike, None)
         if not len(like.keys):
             raise InputError("Name an item to find others like it.")
@@ -249,7 +249,7 @@ class Model:
         progress: Progress = silent,
     ) -> pl.DataFrame:
         """The columns `source, rank, item, score`, for some items or all that have a vector."""
-        similarity, ids, k = self._similarity, self.recommender.catalogue.demands.ids, checked_k(k)
+        similarity, ids, k = self.similarity, self.recommender.catalogue.demands.ids, checked_k(k)
         known = similarity.embedding.known.nonzero()[0]
         if within_km is not None and not self.recommender.catalogue.places.known.any():
             raise InputError("A distance needs the items' lat and lon, and this model has none.")
@@ -274,7 +274,7 @@ class Model:
 
     def vectors(self) -> pl.DataFrame:
         """The columns `item` and `vector`, of length 1, for every item that has one."""
-        embedding, ids = self._similarity.embedding, self.recommender.catalogue.demands.ids
+        embedding, ids = self.similarity.embedding, self.recommender.catalogue.demands.ids
         rows = embedding.units[embedding.known, : self.config.embedding.dim]
         return pl.DataFrame({"item": ids.filter(embedding.known), "vector": rows})
 
@@ -293,7 +293,7 @@ class Model:
         )
 
     @cached_property
-    def _similarity(self) -> Similarity:
+    def similarity(self) -> Similarity:
         recommender = self.recommender
         if recommender.embedding is None:
             cause = self.summary.left_out["embedding"]

@@ -4,13 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from scipy.stats import chi2_contingency, chisquare
 
-from maylike.errors import ConfigError, InputError
+from maylike.errors import ConfigError, ConflictError, InputError, NotFoundError
 from maylike.live.experiments import (
     TOPIC,
     Arm,
     Experiment,
-    ConflictError,
-    NotFoundError,
     planned_users,
     read_experiment,
     running,

@@ -72,7 +72,9 @@ def start(
 
 
 @experiment.command()
-def stop(name: Annotated[str, Argument(metavar="NAME")], store: StoreLocation = DEFAULT_STORE) -> None:
+def stop(
+    name: Annotated[str, Argument(metavar="NAME")], store: StoreLocation = DEFAULT_STORE
+) -> None:
     """Stop a test. Its users get the usual answers again, and its result is kept."""
     from maylike.live.experiments import stop_experiment
 

@@ -1,4 +1,4 @@
-"""The commands that run a service and renew its model: serve, retrain, promote, rollback, models."""
+"""The commands that run a service and renew its model."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -88,7 +88,9 @@ def promote(
         if model in versions.lineage().versions and not keep_only:
             versions.promote(model, force=force)
             return display.out.print(f"Model {model} is live.")
-        review = offer(versions, maylike.load(model), wall_clock(), force=force, serve=not keep_only)
+        review = offer(
+            versions, maylike.load(model), wall_clock(), force=force, serve=not keep_only
+        )
     return display.out.print(str(review), soft_wrap=True) if keep_only else _tell(review)
 
 

@@ -74,8 +74,9 @@ class Asked(NamedTuple):
         if zone := stated_zone(time):
             given.setdefault("timezone", zone)
         texts = {name: as_text(value) for name, value in given.items()}
-        name = None if user is None else as_id(user)
-        return Asked(records[-HISTORY_LIMIT:], name, instant, texts)
+        return Asked(
+            records[-HISTORY_LIMIT:], None if user is None else as_id(user), instant, texts
+        )
 
     @property
     def is_untimed(self) -> bool:

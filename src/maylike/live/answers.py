@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -136,7 +136,7 @@ class Answering:
     def _instead_of_similar(
         self, ask: SimilarAsk, items: list[str], withdrawn: Sequence[str], static: bool
     ) -> Outcome:
-        options = {
+        options: dict[str, Any] = {
             "where": ask.where or None,
             "types": ["item"],
             "exclude": [*items, *map(as_id, ask.unlike), *withdrawn],
@@ -149,8 +149,10 @@ class Answering:
                 return _outcome([])
             options |= {"near": places.select("lat", "lon").row(0), "within_km": ask.within_km}
         if static:
-            return self.hot_words([Asked((), None, 0, {})], ask.k, self.model.policy(options), ())[0]
-        return _from_results(self.model.recommend(items, ask.k, **options), "fallback")  # type: ignore[arg-type]
+            return self.hot_words([Asked((), None, 0, {})], ask.k, self.model.policy(options), ())[
+                0
+            ]
+        return _from_results(self.model.recommend(items, ask.k, **options), "fallback")
 
     def _like(self, demand: int) -> str:
         return f"Similar to {self.model.recommender.catalogue.titles[demand]}"
@@ -193,7 +195,10 @@ class Answering:
                 [each.type for each in shown],
                 draft.chances.propensities[rows].tolist(),
                 draft.chances.inclusions[rows].tolist(),
-                [names[each] if each >= 0 else None for each in draft.chances.explorers[rows].tolist()],
+                [
+                    names[each] if each >= 0 else None
+                    for each in draft.chances.explorers[rows].tolist()
+                ],
                 draft.history_scores[rows].tolist(),
             )
         )

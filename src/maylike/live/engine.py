@@ -1,8 +1,7 @@
-"""A live recommender: reads users' histories from a store, answers in batches, and logs each card."""
+"""A live recommender: reads histories from a store, answers in batches, and logs each card."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from secrets import token_hex
 from typing import Any, NamedTuple, TypeAlias
@@ -32,7 +31,7 @@ from maylike.live.versions import Versions
 from maylike.model import Model
 from maylike.reading.cells import as_id
 from maylike.reading.live import read_live_events
-from maylike.reading.records import Record, read_history
+from maylike.reading.records import LiveEvent, Record, read_history
 from maylike.store.contract import Card, Surface
 
 # The share of cards that get an insertion, unless the model's policy or the service names one.
@@ -76,14 +75,15 @@ class Engine:
     def record(self, batches: Sequence[Batch]) -> list[list[bool] | InputError]:
         """Store batches of events in one commit. Each gets which were new, or why it is refused."""
         settings, now = self.model.config.data, self.clock()
-        read = []
+        read: list[list[LiveEvent] | InputError] = []
         for batch in batches:
             try:
                 read.append(read_live_events(batch, settings, now))
             except InputError as error:
-                read.append(error)  # type: ignore[arg-type]
-        fresh = iter(self.store.append([e for each in read if type(each) is list for e in each]))
-        return [[next(fresh) for _ in each] if type(each) is list else each for each in read]
+                read.append(error)
+        events = [event for each in read if isinstance(each, list) for event in each]
+        fresh = iter(self.store.append(events))
+        return [[next(fresh) for _ in each] if isinstance(each, list) else each for each in read]
 
     def answer(self, asks: Sequence[Ask]) -> list[Answer | Exception]:
         """In order. A request that fails gets its error, and fails no other."""

@@ -35,7 +35,7 @@ def profile_of(store: Store, model: Model, user: str, limit: int) -> Profile:
 
 
 def _fields(event: LiveEvent) -> dict[str, Any]:
-    fields = event.record._asdict() | {"id": event.id, "request": event.request}
+    fields: dict[str, Any] = {**event.record._asdict(), "id": event.id, "request": event.request}
     for name in ("time", "starts", "ends"):
         fields[name] = fields[name] and _EPOCH + timedelta(microseconds=fields[name])
     every = fields | dict(event.others or {})

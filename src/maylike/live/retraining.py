@@ -17,8 +17,9 @@ from maylike.live.validation import shortage, trained_until, validate
 from maylike.live.versions import Verdict, Version, Versions
 from maylike.model import Model
 from maylike.progress import Progress, silent
-from maylike.reading.events import Events, read_events
+from maylike.reading.events import Events
 from maylike.store.contract import Store
+from maylike.store.frames import whole_log
 from maylike.training.clicks import learn
 from maylike.training.train import ready_config, train_whole
 from maylike.training.update import update
@@ -57,7 +58,7 @@ def retrain(
     if live.recommender.is_embedding_only:
         raise ModelError("A model from `embed` is renewed with `maylike update` and `promote`.")
     chosen = ready_config([live.config, config], {}, progress)
-    events = _events(versions.store, live)
+    events = _events(versions.store)
     times = events.table["time"]
     held = min(int(HELD_OUT * len(times)), MOST_HELD_OUT)
     cut = max(times[-held - 1], trained_until(live)) if len(times) else 0
@@ -75,7 +76,7 @@ def retrain(
     if verdict is None:
         progress("Validating", 0)
         verdict = validate(candidate, live, events, cut)
-        candidate = update(candidate, events, progress=progress)
+        candidate = update(candidate, events.table, progress=progress)
     if candidate.intent_model is None and live.intent_model is not None:
         # Its labels came from a file, which the store lacks.
         intent_model = live.intent_model.adapted(candidate.recommender.catalogue)
@@ -96,7 +97,7 @@ def offer(
     """Validate a model that was trained elsewhere and, if it is to `serve`, promote it."""
     name = versions.lineage().live
     live, candidate = (stocked_from(versions.store, each) for each in (versions.load(name), model))
-    events, cut = _events(versions.store, live), max(map(trained_until, (live, candidate)))
+    events, cut = _events(versions.store), max(map(trained_until, (live, candidate)))
     verdict = shortage(events, cut) or validate(candidate, live, events, cut)
     version = versions.add(model, "given", now, verdict)
     if not serve:
@@ -115,10 +116,10 @@ def _reviewed(versions: Versions, version: Version, rival: str, force: bool) -> 
     return Review(version, verdict, promoted)
 
 
-def _events(store: Store, model: Model) -> Events:
-    if next(store.events(), None) is None:
+def _events(store: Store) -> Events:
+    if not (parts := list(store.events())):
         return Events(pl.DataFrame(schema={"item": pl.String, "time": pl.Int64}))
-    return without_bots(read_events(store, model.config.data))
+    return without_bots(Events(whole_log([part.lazy() for part in parts]).collect()))
 
 
 def _cards(store: Store, model: Model) -> list[pl.DataFrame]:

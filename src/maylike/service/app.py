@@ -123,7 +123,9 @@ async def _body(request: Request) -> bytes:
 
 
 def _json(value: Any, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(value), status, _HEADERS | _ON_FAILURE.get(status, {}), _JSON)
+    return Response(
+        msgspec.json.encode(value), status, _HEADERS | _ON_FAILURE.get(status, {}), _JSON
+    )
 
 
 def _failure(problem: Problem) -> Response:

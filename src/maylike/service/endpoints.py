@@ -42,7 +42,9 @@ class Section:
     name: str
     endpoints: list[Endpoint] = field(default_factory=list)
 
-    def route(self, method: str, path: str, access: Access = "full") -> Callable[[Function], Function]:
+    def route(
+        self, method: str, path: str, access: Access = "full"
+    ) -> Callable[[Function], Function]:
         def register(handler: Function) -> Function:
             self.endpoints.append(Endpoint(method, path, access, handler))
             return handler

@@ -35,7 +35,8 @@ def document(sections: Sequence[Section]) -> dict[str, Any]:
     }
     for tag, each in endpoints:
         own = {name: schema for (owner, name), schema in schemas.items() if owner is each.handler}
-        operation = _operation(each, own) | {"tags": [tag]}
+        operation = _operation(each, own)
+        operation["tags"] = [tag]
         operation["responses"] |= failures
         paths.setdefault(each.template, {})[each.method.lower()] = operation
     return {
@@ -60,7 +61,7 @@ def _operation(endpoint: Endpoint, schemas: dict[str, Any]) -> dict[str, Any]:
         for name, parameter in endpoint.parameters.items()
     ]
     answer = _content("Done", schemas["return"]) if "return" in schemas else {"description": "Text"}
-    operation = {
+    operation: dict[str, Any] = {
         "operationId": endpoint.handler.__name__,
         "summary": endpoint.handler.__doc__,
         "description": _ACCESS[endpoint.access],

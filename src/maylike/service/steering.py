@@ -87,7 +87,9 @@ async def start_experiment(worker: Worker, body: Experiment) -> Experiment:
 async def stop_experiment(worker: Worker, name: str) -> Experiment:
     """Stop an A/B test. Its figures are kept."""
     engine = worker.engine
-    return await worker.change(lambda: experiments.stop_experiment(engine.store, name, engine.clock()))
+    return await worker.change(
+        lambda: experiments.stop_experiment(engine.store, name, engine.clock())
+    )
 
 
 @section.route("GET", "/v1/stats")

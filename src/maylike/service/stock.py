@@ -45,7 +45,9 @@ class Rules(Struct):
 async def change_items(worker: Worker, body: Items) -> Changed:
     """Add items, or overwrite the fields given. `"available": false` withdraws one at once."""
     engine = worker.engine
-    return Changed(await worker.change(lambda: changes.change_items(engine.store, engine.model, body.items)))
+    return Changed(
+        await worker.change(lambda: changes.change_items(engine.store, engine.model, body.items))
+    )
 
 
 @section.route("GET", "/v1/items/{id:path}")

@@ -27,7 +27,9 @@ class Affected(Struct):
 async def merge_users(worker: Worker, body: Merger) -> Affected:
     """Move an anonymous id's events and cards to an account, as when a visitor logs in."""
     engine, users = worker.engine, (as_id(body.anonymous), as_id(body.user))
-    return Affected(await worker.errand(lambda: changes.merge_users(engine.store, engine.model, *users)))
+    return Affected(
+        await worker.errand(lambda: changes.merge_users(engine.store, engine.model, *users))
+    )
 
 
 @section.route("GET", "/v1/users/{id:path}")
@@ -43,4 +45,6 @@ async def read_user(
 async def erase_user(worker: Worker, id: str) -> Affected:
     """Erase a user's events and cards, and stop them counting as anyone's neighbour."""
     engine = worker.engine
-    return Affected(await worker.errand(lambda: changes.erase_user(engine.versions, engine.model, as_id(id))))
+    return Affected(
+        await worker.errand(lambda: changes.erase_user(engine.versions, engine.model, as_id(id)))
+    )

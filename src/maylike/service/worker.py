@@ -74,7 +74,10 @@ class Worker:
             await asyncio.sleep(FLUSH_SECONDS)
             journal = self.engine.journal
             if len(journal) or time.monotonic() - synced > SYNC_SECONDS:
-                earlier, failure = failure, await asyncio.wrap_future(self._logger.submit(journal.flush))
+                earlier, failure = (
+                    failure,
+                    await asyncio.wrap_future(self._logger.submit(journal.flush)),
+                )
                 if failure and not earlier:
                     _log.error("Cards wait for the store", extra={"cause": str(failure)})
                 synced = time.monotonic()
@@ -109,7 +112,9 @@ async def working(settings: Settings) -> AsyncIterator[Worker]:
     # A thread that writes must not keep the loop waiting for Python's usual 5 ms.
     sys.setswitchinterval(0.0005)
     with open_store(settings.plan.store) as store:
-        worker = Worker(settings, Engine(Versions.beside(store, settings.plan.models), settings.explore))
+        worker = Worker(
+            settings, Engine(Versions.beside(store, settings.plan.models), settings.explore)
+        )
         threadpool_limits(1, "blas")
         # Else each full collection would pause to walk all that Numba has built.
         gc.collect()

@@ -18,7 +18,7 @@ from maylike.intent.fitting import fit_intent
 from maylike.model import Model
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
-from maylike.reading.labels import read_labels
+from maylike.reading.labels import Labels, read_labels
 from maylike.summary import Summary
 from maylike.training.fit import fit
 from maylike.training.rehearsals import recommender_of
@@ -49,7 +49,17 @@ def train(
     """
     chosen = ready_config(config, settings, progress)
     given = None if labels is None else read_labels(labels, chosen.data)
-    dataset = Dataset.read(events, items, chosen)
+    return train_whole(Dataset.read(events, items, chosen), given, chosen, experts, progress)
+
+
+def train_whole(
+    dataset: Dataset,
+    given: Labels | None,
+    chosen: Config,
+    experts: Sequence[type[Expert]],
+    progress: Progress,
+) -> Model:
+    """The card, and intent too if there are labels or the config names their attribute."""
     if given is None and not chosen.intent.attribute:
         return train_on(dataset, chosen, experts, progress)
     examples = Examples.of(dataset, given, chosen)
