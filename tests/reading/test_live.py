@@ -92,7 +92,9 @@ def test_a_fault_names_the_event_and_the_field(event, message):
     assert "skip-bad-rows" not in str(caught.value)
 
 
-TEXTS = st.text(st.characters(), max_size=5) | st.sampled_from(["\ud83d", "", "2025-01-01", "1"])
+# Python trims these four control characters as spaces, and Polars does not.
+LETTERS = st.characters(exclude_characters="\x1c\x1d\x1e\x1f")
+TEXTS = st.text(LETTERS, max_size=5) | st.sampled_from(["\ud83d", "", "2025-01-01", "1"])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | TEXTS,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXTS, inner, max_size=2),
