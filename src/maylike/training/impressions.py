@@ -1,6 +1,6 @@
 """Logged cards, joined to the clicks that they led to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 from scipy.special import softmax
 
+from maylike.batches import schema_of
 from maylike.data.demands import GROUP_NAME
 from maylike.errors import InputError
 from maylike.kernels.arrays import Array, Bools, Doubles, Int64s
 from maylike.model import Model
 from maylike.reading.events import read_events
-from maylike.reading.files import Source, expand
+from maylike.reading.files import Source, expand, is_store
+from maylike.store import open_store
 
 CardSource: TypeAlias = pl.DataFrame | str | Path | Sequence[pl.DataFrame | str | Path]
 
@@ -27,19 +29,21 @@ USUAL_POWER, POWER_SPREAD = 0.6, 0.3
 
 
 def read_impressions(model: Model, cards: CardSource, events: Source | None) -> pl.DataFrame:
-    """The cards, with `clicked` from their own column or from events that name their `request`."""
+    """The cards, with `clicked` from their own column or from events that name their `request`.
+
+    A store's own events stand in if none are given.
+    """
     parts = [cards] if isinstance(cards, pl.DataFrame | str | Path) else cards
+    if stores := [part for part in parts if is_store(part)]:
+        events = stores if events is None else events
     try:
-        frames = [
-            frame
-            for part in parts
-            for frame in (
-                [part]
-                if isinstance(part, pl.DataFrame)
-                else map(pl.read_parquet, expand(Path(part)))
+        schema = schema_of(model.recommender)
+        found = (_usable(frame, schema) for part in parts for frame in _frames(part))
+        if not (frames := [frame for frame in found if frame is not None]):
+            raise InputError(
+                "None of the logged cards has this model's signals. Serve the model first."
             )
-        ]
-        table = pl.concat(frames, how="diagonal")
+        table = pl.concat(frames, how="diagonal_relaxed" if stores else "diagonal")
         table.select(_NEEDED)
     except (pl.exceptions.PolarsError, ValueError) as error:
         if isinstance(error, InputError):
@@ -56,6 +60,26 @@ def read_impressions(model: Model, cards: CardSource, events: Source | None) -> 
             'Say what was clicked: give the events, or a true-or-false "clicked" column.'
         )
     return table.with_columns(pl.col("clicked").cast(pl.Boolean).fill_null(False))
+
+
+def _frames(part: pl.DataFrame | str | Path) -> Iterator[pl.DataFrame]:
+    if isinstance(part, pl.DataFrame):
+        yield part
+    elif is_store(part):
+        with open_store(part, create=False) as store:
+            yield from store.cards(signals=True)
+    else:
+        yield from map(pl.read_parquet, expand(Path(part)))
+
+
+def _usable(cards: pl.DataFrame, schema: str) -> pl.DataFrame | None:
+    """A service logs every surface and every model together, and visitors with no id."""
+    if "surface" not in cards.columns:
+        return cards
+    if "signals" not in cards.columns:
+        return None
+    kept = cards.filter(pl.col("signals").is_not_null(), surface="card", schema=schema)
+    return kept.with_columns(pl.col("user").fill_null(pl.col("request"))) if len(kept) else None
 
 
 def _clicks(model: Model, cards: pl.DataFrame, events: Source) -> pl.Series:
