@@ -29,6 +29,8 @@ class Settings:
     workers: int = 1
     explore: float | None = None
     access_log: bool = False
+    # The console then labels every page so.
+    simulated: bool = False
     api_key: str | None = field(default_factory=lambda: _key(API_KEY), repr=False)
     serving_key: str | None = field(default_factory=lambda: _key(SERVING_KEY), repr=False)
 
