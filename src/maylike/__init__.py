@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from maylike.config import Config
     from maylike.evaluation.evaluate import evaluate
     from maylike.evaluation.explaining import explain
+    from maylike.evaluation.intent import evaluate_intent
     from maylike.evaluation.rules import rule_report, try_rules
-    from maylike.intent.model import Intent
+    from maylike.intent.evidence import Intent
     from maylike.model import Model, Recommendation, load
     from maylike.training.clicks import learn
     from maylike.training.train import check, embed, train
@@ -28,6 +29,7 @@ __all__ = [
     "check",
     "embed",
     "evaluate",
+    "evaluate_intent",
     "explain",
     "learn",
     "load",
@@ -40,12 +42,13 @@ __all__ = [
 # Imported on first use, so that `maylike --help` does not wait for Numba and Polars.
 _HOMES = {
     "Config": "config",
-    "Intent": "intent.model",
+    "Intent": "intent.evidence",
     "Model": "model",
     "Recommendation": "model",
     "check": "training.train",
     "embed": "training.train",
     "evaluate": "evaluation.evaluate",
+    "evaluate_intent": "evaluation.intent",
     "explain": "evaluation.explaining",
     "learn": "training.clicks",
     "rule_report": "evaluation.rules",

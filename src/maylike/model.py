@@ -21,7 +21,8 @@ from maylike.data.histories import Histories
 from maylike.errors import InputError, ModelError
 from maylike.experts import STORED, Expert
 from maylike.experts.covisits import Covisits
-from maylike.intent.model import Intent, IntentModel
+from maylike.intent.evidence import Intent
+from maylike.intent.model import IntentModel
 from maylike.intent.tables import IntentJob
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans

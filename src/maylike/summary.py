@@ -89,6 +89,8 @@ def _embedding_lines(study: Study) -> list[tuple[str, str]]:
 def _intent_lines(study: IntentStudy) -> list[tuple[str, str]]:
     sizes = f"{study.labels:,} labels from {study.examples:,} examples"
     start = "pre-trained and then learned" if study.is_pretrained else "learned from the labels"
+    if study.sequence:
+        start += f"; with a sequence model ({study.sequence})"
     checked = "too few examples to hold any out, so the probabilities are not calibrated"
     if study.accuracy is not None:
         checked = (

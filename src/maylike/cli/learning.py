@@ -14,6 +14,7 @@ from maylike.errors import InputError
 
 if TYPE_CHECKING:
     from maylike.evaluation.evaluate import Evaluation
+    from maylike.evaluation.intent import IntentEvaluation
 
 
 def check(
@@ -126,8 +127,17 @@ def make(learn: "Callable[..., maylike.Model]", out: Path) -> "maylike.Model":
 def evaluate(
     events: options.EventFiles,
     items: options.ItemFile = None,
+    labels: options.LabelFile = None,
+    label_attribute: options.LabelAttribute = None,
+    goals: options.Goals = None,
+    intent_only: Annotated[
+        bool, Option("--intent-only", help="With labels: do not measure the card as well.")
+    ] = False,
+    sequence: options.SequenceKind = None,
     config: options.ConfigFile = None,
-    k: options.Count = 10,
+    k: Annotated[
+        int | None, Option("-k", min=1, help="Default: 10 items, or 5 labels with --intent-only.")
+    ] = None,
     out: options.ResultFile = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
@@ -137,17 +147,38 @@ def evaluate(
     """Train on the earlier part of a log, and measure accuracy on the rest."""
     from maylike.cli.results import check_result_file, is_shown, write_results
 
-    chosen = options.settings(config, skip_bad_rows, encoding, seed=seed, threads=threads)
-    check_result_file(out, [*events, items])
+    flags = _model_flags(labels, label_attribute, goals, sequence)
+    chosen = options.settings(config, skip_bad_rows, encoding, seed=seed, threads=threads, **flags)
+    check_result_file(out, [*events, items, labels])
+    card: Evaluation | None = None
+    intent: IntentEvaluation | None
     with display.progress_bars() as progress:
-        evaluation = maylike.evaluate(events, items, chosen, k=k, progress=progress)
-    for note in evaluation.model.summary.log.notes:
+        given: dict[str, Any] = {"labels": labels, "progress": progress} | ({"k": k} if k else {})
+        if intent_only:
+            intent = maylike.evaluate_intent(events, items, chosen, **given)
+        else:
+            card = maylike.evaluate(events, items, chosen, **given)
+            intent = card.intent
+    notes = [*(card.model.summary.log.notes if card else ()), *(intent.notes if intent else ())]
+    for note in dict.fromkeys(notes):
         display.remark(f"note: {note}")
-    if is_shown(out):
-        show_evaluation(evaluation)
-    else:
-        write_results(evaluation.to_frame(), out)
-        display.remark(evaluation.caption())
+    parts = [each for each in (card, intent) if each]
+    if not is_shown(out):
+        write_results(parts[0].to_frame(), out)
+        display.remark("\n".join(each.caption() for each in parts))
+        return
+    if card:
+        show_evaluation(card)
+    if intent:
+        _show_intent(intent)
+
+
+def _show_intent(evaluation: "IntentEvaluation") -> None:
+    metrics = [name.replace("_", " ") for name in evaluation.figures["maylike"]]
+    rows = [(method, *map(str, each.values())) for method, each in evaluation.figures.items()]
+    display.out.print()
+    display.show_table(("intent", *metrics), rows)
+    display.out.print(f"\n{evaluation.caption()}")
 
 
 def show_evaluation(evaluation: "Evaluation") -> None:

@@ -17,7 +17,17 @@ from maylike.data.encoding import Encoder, with_items_of
 from maylike.data.queries import Queries
 from maylike.errors import InputError
 from maylike.evaluation.bookings import BookedRank, booked_rank
-from maylike.evaluation.metrics import Estimate, coverage, gains, mean_over_users, target_ranks
+from maylike.evaluation.intent import IntentEvaluation, evaluate_intent
+from maylike.evaluation.metrics import (
+    MODEL,
+    Estimate,
+    coverage,
+    figures_frame,
+    figures_text,
+    gains,
+    mean_over_users,
+    target_ranks,
+)
 from maylike.experts import Expert
 from maylike.experts.popularity import Popularity
 from maylike.kernels.arrays import Array, Doubles
@@ -34,8 +44,6 @@ from maylike.training.train import ready_config, train_on
 
 TEST_SHARE = 0.1
 REQUESTS = 30_000
-MODEL = "maylike"
-METRICS = ("hit_rate", "mrr", "ndcg", "coverage")
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Evaluation:
     """`figures[method][metric]`, where the methods are the model and each expert alone.
 
     `candidate_recall` is how often the target reached the ranker. `model` saw no test event.
+    `intent` is None unless there were labels.
     """
 
     figures: dict[str, dict[str, Estimate]]
@@ -53,18 +62,15 @@ class Evaluation:
     split: str
     model: Model
     booked: BookedRank | None
+    intent: IntentEvaluation | None = None
 
     def to_frame(self) -> pl.DataFrame:
         """The columns `method, metric, value, low, high`."""
-        rows = [
-            (method, metric, *estimate)
-            for method, estimates in self.figures.items()
-            for metric, estimate in estimates.items()
-        ]
-        rows.append((MODEL, "candidate_recall", *self.candidate_recall))
+        others = {MODEL: {"candidate_recall": self.candidate_recall}}
         if self.booked:
-            rows.append(("embedding", "booked_rank_share", *self.booked.share))
-        return pl.DataFrame(rows, ["method", "metric", *Estimate._fields], orient="row")
+            others["embedding"] = {"booked_rank_share": self.booked.share}
+        intent = [self.intent.to_frame()] if self.intent else []
+        return pl.concat([figures_frame(self.figures), figures_frame(others), *intent])
 
     def caption(self) -> str:
         return (
@@ -73,10 +79,8 @@ class Evaluation:
         ) + (f" {self.booked}" if self.booked else "")
 
     def __str__(self) -> str:
-        rows: list[tuple[str, ...]] = [("method", *METRICS)]
-        rows += [(method, *map(str, each.values())) for method, each in self.figures.items()]
-        table = ("".join(f"{cell:<16}" for cell in row).rstrip() for row in rows)
-        return "\n".join([*table, self.caption()])
+        card = f"{figures_text(self.figures)}\n{self.caption()}"
+        return f"{card}\n\n{self.intent}" if self.intent else card
 
     __repr__ = __str__
 
@@ -86,16 +90,23 @@ def evaluate(
     items: Source | None = None,
     config: ConfigSource = None,
     *,
+    labels: Source | None = None,
     k: int = 10,
     experts: Sequence[type[Expert]] = (),
     progress: Progress = silent,
     **settings: Any,
 ) -> Evaluation:
-    """Measure how well the next item is predicted. The arguments are those of `train`."""
+    """Measure how well the next item is predicted, and with labels the intent too.
+
+    The arguments are those of `train`.
+    """
     chosen, k = ready_config(config, settings, progress), checked_k(k)
     random = np.random.default_rng(chosen.seed)
     whole = without_bots(read_events(events, chosen.data))
     listed = None if items is None else read_items(items, chosen.data)
+    intent = None
+    if labels is not None or chosen.intent.attribute:
+        intent = evaluate_intent(whole, listed, chosen, labels=labels, progress=progress)
 
     # Histories keep their shape under any index, so these marks also fit the model's encoding.
     unindexed, _ = Encoder.fit(whole, chosen.data, chosen.seed).encode(
@@ -118,7 +129,8 @@ def evaluate(
     figures, recall = _measure(recommender, replay, users, k, chosen, partial(progress, "Testing"))
     booked = booked_rank(recommender, log, later)
     split = "after one cut in time" if log.has_times else "from the last users and last events"
-    return Evaluation(figures, recall, k, len(replay), int(users.max()) + 1, split, model, booked)
+    user_count = int(users.max()) + 1
+    return Evaluation(figures, recall, k, len(replay), user_count, split, model, booked, intent)
 
 
 def _too_small(events: Events) -> InputError:

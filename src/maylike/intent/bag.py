@@ -114,7 +114,8 @@ def _cues(
         place = np.searchsorted(known_steps, taken)
         if place < len(known_steps) and known_steps[place] == taken:
             keys[end] = first_step + place
-            values[end, 0] = weight * STEP_WEIGHT
+            # Where a visitor came in says why they came, and that does not fade.
+            values[end, 0] = 1 if taken < 0 else weight * STEP_WEIGHT
             end += 1
         offsets[visit + 1] = end
     return offsets, keys[:end], values[:end]

@@ -5,7 +5,8 @@ from scipy.optimize import minimize
 
 from maylike.kernels.arrays import Array, Doubles, Floats, Int32s
 
-# The precision of the prior that holds the weights near their start when examples are few.
+# The precision of the prior that holds the weights near their start when examples are few, for
+# an opinion whose logits have a variance of 1.
 PULL = 4.0
 
 
@@ -15,8 +16,8 @@ def softmax(logits: Array) -> Array:
 
 
 def log_losses(probabilities: Floats, labels: Int32s) -> Doubles:
-    """Each example's surprise, which is capped, so that one label never seen cannot rule a mean."""
-    given = probabilities[np.arange(len(labels)), labels]
+    """Each example's surprise. It is capped, since a label of -1 is given no chance at all."""
+    given = probabilities[np.arange(len(labels)), labels] * (labels >= 0)
     return -np.log(np.maximum(given, 1e-6), dtype=np.float64)
 
 
@@ -29,6 +30,7 @@ def fit_blend(opinions: Floats, labels: Int32s, start: Floats) -> Floats:
     """The weights under which held-out labels are likeliest. With one opinion, a temperature."""
     rows = np.arange(len(labels))
     flat = opinions.reshape(len(start), -1).astype(np.float64)
+    pulls = PULL * opinions.var(axis=2).mean(axis=1)
 
     def cost(weights: Doubles) -> tuple[float, Doubles]:
         logits = (weights @ flat).reshape(opinions.shape[1:])
@@ -37,7 +39,7 @@ def fit_blend(opinions: Floats, labels: Int32s, start: Floats) -> Floats:
         loss = (logits.max(axis=1) - np.log(errors.max(axis=1)) - logits[rows, labels]).sum()
         errors[rows, labels] -= 1
         gap = weights - start
-        return loss + PULL / 2 * gap @ gap, flat @ errors.ravel() + PULL * gap
+        return loss + pulls @ gap**2 / 2, flat @ errors.ravel() + pulls * gap
 
     found = minimize(cost, start.astype(np.float64), jac=True, method="L-BFGS-B", tol=1e-6)
     return found.x.astype(np.float32)

@@ -1,9 +1,10 @@
 """Fits an intent model: choices and calibration on held-out users, then its parts on everyone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from itertools import islice
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -13,21 +14,25 @@ from maylike.data.catalogue import Catalogue
 from maylike.data.queries import Queries
 from maylike.embeddings.embedding import Embedding
 from maylike.embeddings.schedule import USUAL_EXPONENT, Plan
-from maylike.errors import NothingToLearn
+from maylike.errors import InputError, NothingToLearn
 from maylike.intent.bag import Bag
 from maylike.intent.blend import blended, fit_blend, log_losses, softmax
 from maylike.intent.embedding import SequenceEmbedding
 from maylike.intent.examples import Examples, item_column
-from maylike.intent.model import BAG, EMBEDDING, OPINIONS, PRIOR, IntentModel
+from maylike.intent.model import BAG, EMBEDDING, OPINIONS, PRIOR, IntentModel, own_shares
 from maylike.intent.pages import Pages, naming_column
 from maylike.intent.weighing import LEAST_DWELL, Weighing
 from maylike.kernels.arrays import Bools, Floats
 from maylike.kernels.lanes import aligned_rows
 from maylike.progress import Report, part_of, silent
+from maylike.sequence.classifier import SequenceClassifier
+from maylike.sequence.extra import require_training
+
+Value = TypeVar("Value")
 
 HELD_OUT_SHARE = 0.2
-# The blend has few weights, so it needs no more held-out examples × labels than this.
-HELD_OUT_CELLS = 2_000_000
+# The blend wants this many held-out examples, and gets at most so many examples × labels.
+ENOUGH_HELD_OUT, HELD_OUT_CELLS = 1_500, 2_000_000
 # A weighing is tried on at most this many examples, and only if this many others can judge it.
 TRIAL_EXAMPLES, LEAST_JUDGES = 10_000, 100
 HALF_LIFE_PAGES = (2, 4, 8, 16, 32, None)
@@ -46,9 +51,10 @@ class IntentStudy:
     labels: int
     weighing: Weighing
     is_pretrained: bool
-    held_out: int
-    accuracy: float | None
-    prior_accuracy: float | None
+    held_out: int = 0
+    accuracy: float | None = None
+    prior_accuracy: float | None = None
+    sequence: str | None = None
 
 
 def pretrained(examples: Examples, catalogue: Catalogue, config: Config) -> Floats:
@@ -75,36 +81,60 @@ def fit_intent(
 ) -> tuple[IntentModel, IntentStudy]:
     """`vectors` are what `pretrained` gives, if the caller has them already."""
     report(0)
+    has_sequence = config.sequence.kind != "none"
+    if has_sequence:
+        require_training()
     vectors = pretrained(examples, catalogue, config) if vectors is None else vectors
     attribute = item_column(config.intent.attribute, config)
     has_attribute = attribute in catalogue.table.columns
     column = attribute if has_attribute else naming_column(catalogue, examples.names)
     whole = _Material(examples, catalogue, config, vectors, column)
     is_check = held_out(examples)
-    learning, checks = replace(whole, examples=examples[~is_check]), examples[is_check]
 
-    trial = replace(learning, examples=learning.examples[-TRIAL_EXAMPLES:])
-    weighing = _choose_weighing(trial, checks, part_of(report, 0, 2))
+    trial = replace(whole, examples=examples[~is_check][-TRIAL_EXAMPLES:])
+    weighing = _choose_weighing(trial, examples[is_check], part_of(report, 0, 3))
+    sequence = whole.sequence(is_check, part_of(report, 1, 3)) if has_sequence else None
     blend = np.zeros(len(OPINIONS), np.float32)
     blend[[PRIOR, EMBEDDING, BAG]] = 1, 0.5, 0.5
-    accuracy = prior_accuracy = None
-    if len(checks):
-        rehearsal, asked = learning.model(weighing, blend), checks.queries()
-        opinions = rehearsal.opinions(asked, rehearsal.visits(asked))
-        blend = fit_blend(opinions, checks.labels, blend)
-        accuracy = float((blended(opinions, blend).argmax(axis=1) == checks.labels).mean())
-        prior_accuracy = float((rehearsal.log_prior.argmax() == checks.labels).mean())
-    report(0.75)
-    sizes = len(examples), len(examples.names)
-    study = IntentStudy(
-        *sizes, weighing, bool(vectors.any()), len(checks), accuracy, prior_accuracy
-    )
-    return whole.model(weighing, blend), study
+    opinions, labels = [], []
+    # A network is trained once, so only its own held-out examples are fresh to it.
+    for fold in islice(_folds(examples), 1 if has_sequence else None):
+        rehearsal = replace(whole, examples=examples[~fold]).model(weighing, blend, sequence)
+        asked = examples[fold].queries()
+        opinions.append(rehearsal.opinions(asked, rehearsal.visits(asked)))
+        labels.append(examples.labels[fold])
+        report(2 / 3)
+
+    study = IntentStudy(len(examples), len(examples.names), weighing, bool(vectors.any()))
+    if labels:
+        heard, truth = np.concatenate(opinions, axis=1), np.concatenate(labels)
+        blend = fit_blend(heard, truth, blend)
+        study = replace(
+            study,
+            held_out=len(truth),
+            accuracy=float((blended(heard, blend).argmax(axis=1) == truth).mean()),
+            prior_accuracy=float((heard[PRIOR].argmax(axis=1) == truth).mean()),
+            sequence=config.sequence.kind if has_sequence else None,
+        )
+    return whole.model(weighing, blend, sequence), study
 
 
 def held_out(examples: Examples) -> Bools:
     most = HELD_OUT_CELLS / len(examples.names)
     return examples.latest_users(min(HELD_OUT_SHARE, most / len(examples)))
+
+
+def _folds(examples: Examples) -> Iterator[Bools]:
+    """The held-out users, and then earlier and earlier ones while there are too few."""
+    taken = held_out(examples)
+    if taken.any():
+        yield taken
+    enough = min(ENOUGH_HELD_OUT, HELD_OUT_CELLS / len(examples.names) / 2)
+    for share in np.arange(2 * HELD_OUT_SHARE, 1.01, HELD_OUT_SHARE):
+        fold = examples.latest_users(share) & ~taken
+        if taken.sum() < enough and fold.any():
+            yield fold
+            taken = taken | fold
 
 
 def log_prior_of(examples: Examples) -> Floats:
@@ -139,7 +169,20 @@ class _Material:
         random = np.random.default_rng(self.config.seed)
         return Bag.fit(visits, examples.labels, log_prior_of(examples), pages, random)
 
-    def model(self, weighing: Weighing, blend: Floats) -> IntentModel:
+    def sequence(self, is_check: Bools, report: Report) -> SequenceClassifier:
+        if not is_check.any():
+            raise InputError(
+                f"{len(is_check):,} examples are too few to hold any out, which a sequence model "
+                "needs. Give more labels, or leave out --sequence."
+            )
+        labels, classes = self.examples.labels, len(self.examples.names)
+        return SequenceClassifier.fit(
+            self.queries, labels, classes, is_check, self.catalogue, self.config, report
+        )
+
+    def model(
+        self, weighing: Weighing, blend: Floats, sequence: SequenceClassifier | None
+    ) -> IntentModel:
         pages, examples, dim = self.pages, self.examples, self.config.intent.dim
         visits = weighing.visits(self.queries.histories, pages.is_known)
         start = np.pad(self.vectors, ((0, len(pages.is_learned) - len(self.vectors)), (0, 0)))
@@ -147,13 +190,14 @@ class _Material:
         embedding = SequenceEmbedding.fit(
             visits, examples.labels, log_prior, pages.parts, start, dim, random
         )
+        bag = self.bag(weighing)
         return IntentModel(
-            examples.names, log_prior, weighing, pages, embedding, dim, self.bag(weighing), blend
+            examples.names, log_prior, weighing, pages, embedding, dim, bag, blend, sequence
         )
 
 
 def _choose_weighing(trial: _Material, checks: Examples, report: Report) -> Weighing:
-    """Walk each setting from its middle for as long as a bag's held-out loss falls."""
+    """Choose each setting in turn, by the held-out loss of the opinions that are quick to fit."""
     usual_dwell, choices = _choices(trial)
     middles = {name: values[len(values) // 2] for name, values in choices.items()}
     best = Weighing(usual_dwell, **middles)
@@ -162,22 +206,17 @@ def _choose_weighing(trial: _Material, checks: Examples, report: Report) -> Weig
     asked, pages = checks.queries().histories, trial.pages
     log_prior = log_prior_of(trial.examples)
 
+    @cache
     def loss(weighing: Weighing) -> float:
-        logits = trial.bag(weighing).logits(weighing.visits(asked, pages.is_known), pages)
-        opinions = np.stack([np.broadcast_to(log_prior, logits.shape), logits])
-        weights = fit_blend(opinions, checks.labels, np.ones(2, np.float32))
+        visits = weighing.visits(asked, pages.is_known)
+        logits = trial.bag(weighing).logits(visits, pages)
+        shares = own_shares(visits.normalised(), pages, len(log_prior))
+        opinions = np.stack([np.broadcast_to(log_prior, logits.shape), logits, *shares])
+        weights = fit_blend(opinions, checks.labels, np.array([1, 1, 0, 0], np.float32))
         return float(log_losses(softmax(blended(opinions, weights)), checks.labels).mean())
 
-    least = loss(best)
     for done, (name, values) in enumerate(choices.items()):
-        for direction in _outwards(values):
-            for value in direction:
-                rival = replace(best, **{name: value})
-                if (its_loss := loss(rival)) >= least:
-                    break
-                best, least = rival, its_loss
-            if getattr(best, name) != middles[name]:
-                break
+        best = descend([replace(best, **{name: value}) for value in values], loss)
         report((done + 1) / len(choices))
     return best
 
@@ -197,7 +236,10 @@ def _choices(trial: _Material) -> tuple[float, dict[str, tuple[Any, ...]]]:
     return float(np.median(dwell)), choices
 
 
-def _outwards(values: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
-    middle = len(values) // 2
-    yield values[:middle][::-1]
-    yield values[middle + 1 :]
+def descend(values: Sequence[Value], loss: Callable[[Value], float]) -> Value:
+    """Walk from the middle of some ordered values for as long as the loss falls."""
+    place, loss = len(values) // 2, cache(loss)
+    for step in (-1, 1):
+        while 0 <= place + step < len(values) and loss(values[place + step]) < loss(values[place]):
+            place += step
+    return values[place]
