@@ -5,8 +5,10 @@ import pytest
 from maylike.config import Config, read_config
 from maylike.data.dataset import Dataset
 from maylike.errors import ConfigError, InputError
+from maylike.reading.labels import read_labels
+from maylike.simulate import cars
 from maylike.tuning import spaces
-from maylike.tuning.exams import CardExam, SimilarExam, replay_exams
+from maylike.tuning.exams import CardExam, SimilarExam, intent_exams, replay_exams
 from maylike.tuning.tune import tune
 
 
@@ -25,10 +27,24 @@ def walks(users=1500, items=200):
 @pytest.mark.parametrize("kind", [CardExam, SimilarExam])
 def test_each_exam_trains_only_on_what_came_before_it(kind, small_market):
     dataset = Dataset.read(small_market.events, small_market.items, Config())
-    validation, held_out, _ = replay_exams(kind, dataset, Config(), 10)
+    validation, held_out, *_ = replay_exams(kind, dataset, Config(), 10)
     first, second = (each.replay.log.times[each.replay.events] for each in (validation, held_out))
     assert validation.past.times.max() < first.min()
     assert first.max() <= held_out.past.times.max() < second.min()
+
+
+def test_labels_turn_the_search_to_intent_and_are_cut_in_time():
+    site = cars(20_000)
+    found = tune(site.events, site.items, labels=site.labels, minutes=5, trials=2, threads=1)
+    assert found.use == "intent"
+    assert {name.split(".")[0] for name in found.findings.trials[1].changes} == {"intent"}
+    assert found.findings.defaults.low > 0.3
+
+    dataset = Dataset.read(site.events, site.items, Config())
+    exams = intent_exams(dataset, read_labels(site.labels, Config().data), Config())
+    first, second = exams.validation, exams.held_out
+    assert first.past.times.max() < first.later.times.min()
+    assert first.later.times.max() <= second.past.times.max() < second.later.times.min()
 
 
 def test_a_poor_start_is_mended_and_the_file_trains(monkeypatch, tmp_path):
@@ -63,6 +79,8 @@ def test_nothing_is_changed_on_noise():
         ({"minutes": float("nan")}, "minutes must be"),
         ({"minutes": 1, "trials": 1}, "trials must be"),
         ({"minutes": 1, "use": "cards"}, 'Did you mean "card"'),
+        ({"minutes": 1, "use": "intent"}, "needs --labels"),
+        ({"minutes": 1, "use": "card", "labels": "labels.csv"}, "Labels play no part"),
         ({"minutes": 1}, "too little to tune on"),
     ],
 )

@@ -15,9 +15,11 @@ def tune(
         Path, Option(metavar="FILE", help="A .toml file: your settings, and any better ones.")
     ],
     items: options.ItemFile = None,
+    labels: options.LabelFile = None,
     config: options.ConfigFile = None,
     use: Annotated[
-        str | None, Option(metavar="card|similar", help="What to tune for. Default: card.")
+        str | None,
+        Option(metavar="card|similar|intent", help="Default: intent if there are labels, or card."),
     ] = None,
     trials: Annotated[int | None, Option(help="Stop sooner, after this many configs.")] = None,
     k: options.Count = 10,
@@ -30,7 +32,7 @@ def tune(
     from maylike.cli.results import check_result_file
     from maylike.tuning.tune import TOML, tune
 
-    check_result_file(out, [*events, items], formats=TOML)
+    check_result_file(out, [*events, items, labels], formats=TOML)
     data = {"skip_bad_rows": skip_bad_rows or None, "encoding": encoding}
     with display.progress_bars() as progress:
         found = tune(
@@ -38,6 +40,7 @@ def tune(
             items,
             config,
             minutes=minutes,
+            labels=labels,
             use=use,
             trials=trials,
             k=k,

@@ -14,13 +14,16 @@ from maylike.data.dataset import Dataset
 from maylike.data.histories import Histories
 from maylike.errors import InputError, NothingToLearn
 from maylike.evaluation.evaluate import REQUESTS
+from maylike.evaluation.intent_exam import IntentExam
 from maylike.evaluation.metrics import gains, target_ranks
 from maylike.experts import BUILT_IN, Lessons
 from maylike.experts.vectors import RecentTaste
+from maylike.intent.examples import Examples
 from maylike.kernels.arrays import Array, Doubles
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.progress import Progress
+from maylike.reading.labels import Labels
 from maylike.recommender import BATCH
 from maylike.similarity import Similarity
 from maylike.training.fit import fit
@@ -47,6 +50,7 @@ class Exams(NamedTuple):
     validation: Exam
     held_out: Exam
     metric: str
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -123,7 +127,7 @@ def replay_exams(
             replay = Replay.sample(steps, later[on_item] & moves, REQUESTS, random)
         else:
             replay = Replay.sample(log, later & on_item, REQUESTS, random)
-        check_users(replay.owners)
+        _check_users(replay.owners)
         log = log.without(later)
         if not (on_item & ~later).any():
             raise InputError("Only the end of the log shows interest in items. Use a longer log.")
@@ -132,7 +136,17 @@ def replay_exams(
     return Exams(validation, held_out, f"NDCG@{k}")
 
 
-def check_users(users: Array) -> None:
+def intent_exams(dataset: Dataset, labels: Labels | None, config: Config) -> Exams:
+    """The same two periods, of the labels and not of the events."""
+    examples = Examples.of(dataset, labels, config)
+    held_out = IntentExam.of(examples, dataset.catalogue, PERIOD_SHARE)
+    _check_users(held_out.users)
+    validation = IntentExam.of(held_out.past, dataset.catalogue, PERIOD_SHARE)
+    _check_users(validation.users)
+    return Exams(validation, held_out, "reciprocal rank", examples.notes)
+
+
+def _check_users(users: Array) -> None:
     if (count := len(np.unique(users))) < LEAST_USERS:
         raise InputError(
             f"There is too little to tune on: each of two late periods needs {LEAST_USERS} users "

@@ -33,6 +33,12 @@ CARD: Space = {
     "ranker.candidates": (80, 160, 320),
     **{name: SIMILAR[name] for name in ("embedding.dim", "embedding.window", "embedding.l2")},
 }
+# Training itself chooses the cap on dwell and the half-lives.
+INTENT: Space = {
+    "intent.dim": (16, 32, 64, 128),
+    "intent.dwell": (False, True),
+    "intent.recency": (False, True),
+}
 
 
 def value_of(config: Config, name: str) -> Any:
@@ -65,6 +71,7 @@ def idle_settings(dataset: Dataset, config: Config) -> set[str]:
         "embedding.market_share": catalogue.codes("market").any(),
         "embedding.booking_weight": (log.actions == BOOK).any(),
         "embedding.skipped": len(log.shown.keys) > 0,
+        "intent.dwell": (log.dwell >= 0).any(),
         "ranker.trees": ranker.requests > 0 and ranker.kind != "bayes",
         "ranker.leaves": grows_trees,
         "ranker.learning_rate": grows_trees,

@@ -17,15 +17,16 @@ from maylike.data.dataset import Dataset
 from maylike.errors import ConfigError, InputError, suggestion
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
+from maylike.reading.labels import read_labels
 from maylike.training.train import ready_config
 from maylike.tuning import spaces
 from maylike.tuning.documents import as_toml, own_text, stated
-from maylike.tuning.exams import CardExam, SimilarExam, replay_exams
+from maylike.tuning.exams import CardExam, SimilarExam, intent_exams, replay_exams
 from maylike.tuning.search import Findings, TimeBox, search
 from maylike.tuning.spaces import Choice, idle_settings, open_part, value_of, with_choice
 from maylike.writing import Formats, write_file
 
-SPACES = {"card": spaces.CARD, "similar": spaces.SIMILAR}
+SPACES = {"card": spaces.CARD, "similar": spaces.SIMILAR, "intent": spaces.INTENT}
 # The file is the one cell of a frame, so that it is written as carefully as any result.
 TOML: Formats = {".toml": lambda frame, file: file.write(frame.item().encode())}
 
@@ -95,6 +96,7 @@ def tune(
     config: ConfigSource = None,
     *,
     minutes: float,
+    labels: Source | None = None,
     use: str | None = None,
     trials: int | None = None,
     k: int = 10,
@@ -103,14 +105,16 @@ def tune(
 ) -> Tuning:
     """Search for better settings for `minutes`, or until `trials` configs are measured.
 
-    `use` is "card" or "similar". Whatever `config` or `settings` states is left as it is.
+    `use` is "card", "similar" or "intent". Unset, it is "intent" where `train` would learn that,
+    and otherwise "card". Whatever `config` or `settings` states is left as it is.
     """
-    use = use or "card"
-    _check(minutes, use, trials)
+    _check_limits(minutes, trials)
     box = TimeBox(60 * float(minutes), partial(progress, "Tuning"))
     start, k = ready_config(config, settings, progress), checked_k(k)
     own, text = stated(config) | stated(settings), own_text(config)
+    use = _use_of(use, labels is not None, start)
 
+    given = None if labels is None else read_labels(labels, start.data)
     dataset = Dataset.read(events, items, start)
     space = open_part(SPACES[use], start, own | idle_settings(dataset, start))
     if not space:
@@ -118,19 +122,32 @@ def tune(
             f"The config already states every setting that a search for {use} would try. "
             "Remove those that it may change."
         )
-    exams = replay_exams(CardExam if use == "card" else SimilarExam, dataset, start, k)
+    if use == "intent":
+        exams = intent_exams(dataset, given, start)
+    else:
+        exams = replay_exams(CardExam if use == "card" else SimilarExam, dataset, start, k)
     findings = search(exams, start, space, box, trials or math.inf)
     asked = exams.held_out.users
     users = len(np.unique(asked))
-    return Tuning(
-        use, exams.metric, start, findings, len(asked), users, dataset.overview.notes, text
-    )
+    notes = dataset.overview.notes + exams.notes
+    return Tuning(use, exams.metric, start, findings, len(asked), users, notes, text)
 
 
-def _check(minutes: object, use: str, trials: object) -> None:
+def _check_limits(minutes: object, trials: object) -> None:
     if not (isinstance(minutes, Real) and 0 < float(minutes) < math.inf):
         raise InputError(f"minutes must be a number above 0, and not {minutes!r}.")
     if not (trials is None or (isinstance(trials, Integral) and int(trials) >= 2)):
         raise InputError(f"trials must be a whole number of at least 2, and not {trials!r}.")
+
+
+def _use_of(use: str | None, has_labels: bool, config: Config) -> str:
+    learns_intent = has_labels or bool(config.intent.attribute)
+    if use is None:
+        return "intent" if learns_intent else "card"
     if use not in SPACES:
         raise InputError(f'There is no use "{use}" to tune for. {suggestion(str(use), SPACES)}')
+    if use == "intent" and not learns_intent:
+        raise InputError("Tuning for intent needs --labels, or an attribute under [intent].")
+    if use != "intent" and has_labels:
+        raise InputError(f"Labels play no part in tuning for {use}. Leave out --labels or --use.")
+    return use
