@@ -60,7 +60,7 @@ def test_an_experiments_users_keep_their_arms_and_are_counted(ring_folder, tmp_p
         assert service.post("recommend", user=1)["arm"] is None
         assert "order" in command(service, "stats").stdout
         (result,) = service.get("stats")["experiments"]
-        assert {arm["name"]: (arm["users"], arm["click_through"]) for arm in result["arms"]} == {
+        assert {arm["arm"]: (arm["users"], arm["click_through"]) for arm in result["arms"]} == {
             "given": (seen["given"], 0),
             "model": (seen["model"], 0.5),
         }

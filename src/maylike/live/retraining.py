@@ -85,7 +85,7 @@ def retrain(
     if live.recommender.rules:
         ruled = replace(candidate.recommender, rules=live.recommender.rules)
         candidate = replace(candidate, recommender=ruled)
-    if cards := _cards(versions.store, candidate):
+    if "request" in events.table and (cards := _cards(versions.store, candidate)):
         with suppress(NothingToLearn):
             candidate = learn(candidate, cards, events.table, progress=progress)
     return _reviewed(versions, versions.add(candidate, "retrained", now, verdict), name, force)

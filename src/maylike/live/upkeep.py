@@ -20,6 +20,7 @@ from msgspec import Struct
 
 from maylike.data.histories import DAY, SECOND
 from maylike.errors import ConflictError, MaylikeError, StoreError
+from maylike.kernels.threads import thread_count
 from maylike.live.changes import stocked_from
 from maylike.live.clock import wall_clock
 from maylike.live.retraining import retrain
@@ -168,7 +169,7 @@ def die_with_parent() -> None:
 def _stand_back() -> None:
     die_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(19)
+    os.nice(10)
 
 
 def _outcome(name: str, run: Future[str]) -> str:
@@ -192,8 +193,10 @@ def _edit(store: Store, name: str, change: Callable[[Chore], None]) -> Chore:
 
 
 def _retrain(plan: Plan) -> str:
+    # Threads that wait on each other crawl if one of them shares a core with the serving.
+    sparing = {"threads": max(thread_count(0) // 2, 1)}
     with open_store(plan.store) as store:
-        return str(retrain(Versions.beside(store, plan.models), wall_clock()))
+        return str(retrain(Versions.beside(store, plan.models), wall_clock(), sparing))
 
 
 def _renew_figures(plan: Plan) -> str:
