@@ -30,7 +30,7 @@ class _Reading(NamedTuple):
     latest: Int32s
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class NextInSequence(Follower):
     """A demand's logit is the product of its vector and the history's state.
 
@@ -93,9 +93,8 @@ class NextInSequence(Follower):
         likeliest = found.with_values(np.where(is_wanted, logits, np.nan)).top(PROPOSED)
         sums = likeliest.with_values(np.exp(likeliest.values)).totals()[:, 0]
         totals = np.log(np.where(sums > 0, sums, np.float32(np.nan)))
-        return _Reading(
-            states, likeliest, totals, np.append(0, read.keys).astype(np.int32)[read.offsets[1:]]
-        )
+        latest = np.append(np.int32(0), read.keys)[read.offsets[1:]]
+        return _Reading(states, likeliest, totals, latest)
 
     @cached_property
     def _known(self) -> Selection:

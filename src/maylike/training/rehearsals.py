@@ -1,12 +1,9 @@
 """Fits the experts, on a whole log and on the part before each held-out period."""
 
 import math
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 
 from maylike.candidates import Panel
@@ -17,6 +14,7 @@ from maylike.experts.sequence import NextInSequence
 from maylike.kernels.arrays import Bools
 from maylike.progress import Report, part_of
 from maylike.recommender import Recommender
+from maylike.training.forward import trained_forward
 from maylike.training.replay import later_events
 
 # The most of the log that one period keeps from the experts.
@@ -90,7 +88,7 @@ def periods_of(lessons: Lessons, report: Report) -> Iterable[Period]:
         return _cuts(lessons)
     periods = list(_cuts(lessons))
     logs = [*(period.past for period in reversed(periods)), lessons.log]
-    *earlier, last = _trained_forward(lessons, logs, report)
+    *earlier, last = trained_forward(lessons, logs, report)
     lessons.adopt(last)
     return [replace(each, ready=ready) for each, ready in zip(periods, earlier[::-1], strict=True)]
 
@@ -99,8 +97,8 @@ def rehearsals(
     lessons: Lessons, whole: Recommender, periods: Iterable[Period], report: Report
 ) -> Iterator[Rehearsal]:
     guides = {type(expert): expert for expert in whole.panel.experts}
+    halves = 2 * _period_count(lessons)
     for number, period in enumerate(periods):
-        halves = 2 * _period_count(lessons)
         fitting, replaying = (part_of(report, 2 * number + half, halves) for half in range(2))
         earlier = Lessons(period.past, lessons.catalogue, lessons.config, guides)
         earlier.adopt(period.ready)
@@ -129,43 +127,3 @@ def _cuts(lessons: Lessons) -> Iterator[Period]:
             return
         yield Period(log, later, past)
         log = past
-
-
-def _trained_forward(
-    lessons: Lessons, logs: Sequence[Histories], report: Report
-) -> Iterator[tuple[Expert, ...]]:
-    """The sequence expert, if any, of each of some logs that each hold the one before.
-
-    Each goes on from the last, so all cost about one training and none has seen a later event.
-    """
-    config, guides = lessons.config, dict[type, Expert]()
-    known_rows, minutes_left = np.empty(0, np.int64), config.sequence.minutes
-    total = len(lessons.log.rows)
-    for log in logs:
-        is_new = ~np.isin(log.rows, known_rows)
-        done, added = len(known_rows), len(log.rows) - len(known_rows)
-        started = time.monotonic()
-        settings = msgspec.structs.replace(
-            config.sequence, minutes=max(minutes_left, 1e-6) * added / (total - done)
-        )
-        stage = Lessons(
-            log,
-            lessons.catalogue,
-            msgspec.structs.replace(config, sequence=settings),
-            guides,
-            None,
-            is_new,
-        )
-        with suppress(NothingToLearn):
-            guides = {
-                NextInSequence: NextInSequence.fit(
-                    stage, _between(report, done / total, (done + added) / total)
-                )
-            }
-        minutes_left -= (time.monotonic() - started) / 60
-        known_rows = log.rows
-        yield tuple(guides.values())
-
-
-def _between(report: Report, start: float, stop: float) -> Report:
-    return lambda share: report(start + share * (stop - start))

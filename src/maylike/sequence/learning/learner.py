@@ -35,13 +35,15 @@ BARE_EVERY = 8
 PATIENCE, LEAST_GAIN, MOST_EPOCHS = 2, 0.002, 100
 # The share of the time that may go on that. The rest is for settling.
 SEARCHING = 0.8
+# A batch's matrices are too small to share among more.
+MOST_THREADS = 8
 
 
 @contextmanager
 def torch_for(config: Config) -> Iterator[None]:
     """PyTorch's threads and random state belong to the process, so they are put back."""
     threads = torch.get_num_threads()
-    torch.set_num_threads(thread_count(config.threads))
+    torch.set_num_threads(min(thread_count(config.threads), MOST_THREADS))
     try:
         with torch.random.fork_rng():
             torch.manual_seed(config.seed)
@@ -143,9 +145,8 @@ class Learner:
 
     def _state(self) -> list[Tensor]:
         dense = [each.data for group in self.optimiser.param_groups for each in group["params"]]
-        return dense + [
-            each for table in self.vectors.tables for each in (table.rows, table.squares)
-        ]
+        tables = self.vectors.tables
+        return [*dense, *(each.rows for each in tables), *(each.squares for each in tables)]
 
     def _step(self, learn: Lesson, batch: Windows, pace: float) -> None:
         """Follow a batch's gradients, at a share of the full rate."""

@@ -103,9 +103,9 @@ class Lstm(Network):
         self.merge = nn.Linear(dim, dim)
 
     def recall(self, steps: Tensor, minutes: Tensor) -> Tensor:
-        return self.merge(
-            self._exported(steps) if torch.onnx.is_in_onnx_export() else self.lstm(steps)[0]
-        )
+        if torch.compiler.is_exporting():
+            return self.merge(self._exported(steps))
+        return self.merge(self.lstm(steps)[0])
 
     def _exported(self, steps: Tensor) -> Tensor:
         """ONNX's own operator. Tracing PyTorch's can freeze the length into the graph."""

@@ -121,10 +121,23 @@ class _NextStep:
         # A rival stands for the more demands, the smaller its chance to be drawn.
         draws = grid.size * self.shares[demands] + len(negatives) / len(self.seen)
         corrections = learner.tensor(-np.log(-np.expm1(-draws), dtype=np.float32))
+        own = learner.tensor(places[is_target.nonzero()[0]])
+        is_excused = learner.tensor(_excused(places, is_target))
         with torch.no_grad():
             logits = torch.addmm(corrections, states, vectors.T)
-            own = logits.gather(1, targets[:, None]) - corrections[targets, None]
-            # A history's other demands are there by no such chance, and are poor rivals.
-            logits.scatter_(1, learner.tensor(places[is_target.nonzero()[0]]), -torch.inf)
-            logits.scatter_(1, targets[:, None], own)
+            # A window's own demands are sure to be there, so each stands for itself alone.
+            exact = logits.gather(1, own) - corrections[own]
+            logits.scatter_(1, own, exact.masked_fill_(is_excused, -torch.inf))
         return states, vectors, logits, targets
+
+
+def _excused(demands: Int64s, is_target: Bools) -> Bools:
+    """For each target, the steps of its window that are no rivals to it.
+
+    Those are the demands already seen, unless the target is one too. Other experts know how
+    likely a revisit is, and a network that had to learn it would blur what is like what.
+    """
+    rows, columns = is_target.nonzero()
+    firsts = (demands[:, :, None] == demands[:, None, :]).argmax(axis=2)
+    is_novel = firsts[rows, columns] == columns
+    return (firsts[rows] < columns[:, None]) & is_novel[:, None]

@@ -1,0 +1,50 @@
+"""Trains one sequence network forward through time, and keeps it as it was at each stage.
+
+The rankers need an expert for each of several pasts. This way all of them cost about one
+training, and none has seen an event that came after its own past.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from msgspec.structs import replace
+
+from maylike.data.histories import Histories
+from maylike.errors import NothingToLearn
+from maylike.experts import Expert, Lessons
+from maylike.experts.sequence import NextInSequence
+from maylike.progress import Report
+
+# What a stage gets once the others have spent the whole budget.
+_LEAST_MINUTES = 1e-6
+
+
+def trained_forward(
+    lessons: Lessons, logs: Sequence[Histories], report: Report
+) -> list[tuple[Expert, ...]]:
+    """The sequence expert, if there can be one, of each log. Each log holds the one before."""
+    config, total = lessons.config, len(logs[-1].rows)
+    deadline = time.monotonic() + 60 * config.sequence.minutes
+    known_rows = np.empty(0, np.int64)
+    latest: dict[type, Expert] = {}
+    stages = []
+    for log in logs:
+        done, size = len(known_rows), len(log.rows)
+        minutes = (deadline - time.monotonic()) / 60 * (size - done) / (total - done)
+        settings = replace(config.sequence, minutes=max(minutes, _LEAST_MINUTES))
+        is_new = ~np.isin(log.rows, known_rows)
+        stage = Lessons(
+            log, lessons.catalogue, replace(config, sequence=settings), latest, is_new=is_new
+        )
+        with suppress(NothingToLearn):
+            expert = NextInSequence.fit(stage, _between(report, done / total, size / total))
+            latest = {NextInSequence: expert}
+        stages.append(tuple(latest.values()))
+        known_rows = log.rows
+    return stages
+
+
+def _between(report: Report, start: float, stop: float) -> Report:
+    return lambda share: report(start + share * (stop - start))
