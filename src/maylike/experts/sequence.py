@@ -12,8 +12,8 @@ from maylike.data.filters import Selection
 from maylike.data.queries import Queries
 from maylike.embeddings.index import Index
 from maylike.experts.expert import Follower, Lessons, Proposals
-from maylike.kernels.arrays import Floats, Int32s
-from maylike.kernels.ragged import Ragged
+from maylike.kernels.arrays import Floats, Int32s, Int64s
+from maylike.kernels.ragged import Ragged, offsets_of
 from maylike.progress import Report, silent
 from maylike.sequence.encoder import SequenceEncoder
 from maylike.sequence.extra import require_training
@@ -85,16 +85,23 @@ class NextInSequence(Follower):
     def _read(self, queries: Queries) -> _Reading:
         states, steps = self.encoder.encode(queries.histories)
         read = Ragged.of(steps.lengths, steps.demands)
-        count = PROPOSED + int(read.lengths.max(initial=0))
-        found = self.index.nearest(states, count, self._known, threads=1)
+        found = self._nearest(states, read.lengths)
         # A search rounds differently in a batch than alone, and these products do not.
         logits = self.index.products(states, found)
-        is_wanted = (logits != 0) & ~read.holds(found)
-        likeliest = found.with_values(np.where(is_wanted, logits, np.nan)).top(PROPOSED)
+        likeliest = found.with_values(np.where(read.holds(found), np.nan, logits)).top(PROPOSED)
         sums = likeliest.with_values(np.exp(likeliest.values)).totals()[:, 0]
         totals = np.log(np.where(sums > 0, sums, np.float32(np.nan)))
         latest = np.append(np.int32(0), read.keys)[read.offsets[1:]]
         return _Reading(states, likeliest, totals, latest)
+
+    def _nearest(self, states: Floats, lengths: Int64s) -> Ragged:
+        """Enough demands to be left with `PROPOSED` once each history's own are taken out."""
+        is_read = lengths > 0
+        if not is_read.any():
+            return Ragged.empty(len(states), 1)
+        count = PROPOSED + int(lengths.max())
+        found = self.index.nearest(states[is_read], count, self._known, threads=1)
+        return found._replace(offsets=found.offsets[offsets_of(is_read)])
 
     @cached_property
     def _known(self) -> Selection:
