@@ -11,7 +11,7 @@ from maylike.kernels.arrays import Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel, step
 from maylike.kernels.ragged import Ragged
 
-EPOCHS, RATE, FIRST_SQUARES = 5, 0.3, 0.3
+EPOCHS, RATE, FIRST_SQUARES = 8, 1.0, 4.0
 # The precision of a Gaussian prior on each weight.
 L2 = 1.0
 # What a trait and a step count for, where the page itself is 1.

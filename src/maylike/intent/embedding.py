@@ -13,7 +13,7 @@ from maylike.kernels.lanes import Width, aligned_rows, filled, load, store, tota
 from maylike.kernels.ragged import Ragged
 
 # Training passes over about this many examples, within these numbers of epochs.
-BUDGET, LEAST_EPOCHS, MOST_EPOCHS = 300_000, 3, 10
+BUDGET, LEAST_EPOCHS, MOST_EPOCHS = 300_000, 3, 6
 PART_RATE, LABEL_RATE = 0.1, 0.05
 # Adagrad's sum of squares starts here, which keeps a rare page near its pre-trained vector.
 FIRST_SQUARES = 0.1

@@ -40,7 +40,9 @@ HALF_LIFE_DAYS = (0.5, 2, 8, 32, None)
 # The quantiles of dwell that are tried as its cap.
 DWELL_CAPS = (0.5, 0.75, 0.9, 0.98)
 # Pre-training passes over about this many events, within these numbers of epochs.
-BUDGET, LEAST_EPOCHS, MOST_EPOCHS = 10_000_000, 2, 10
+BUDGET, LEAST_EPOCHS, MOST_EPOCHS = 10_000_000, 2, 30
+# A longer start takes more labels to overrule.
+PRETRAINED_LENGTH = np.float32(4)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class IntentStudy:
 
 
 def pretrained(examples: Examples, catalogue: Catalogue, config: Config) -> Floats:
-    """A centred skip-gram vector for each page, from the usable events; else zeros."""
+    """A centred skip-gram vector for each page, from the usable events, or else zeros."""
     log = examples.log.without(~examples.is_usable)
     settings = msgspec.structs.replace(config.embedding, dim=config.intent.dim, evidence=0)
     epochs = min(max(BUDGET // max(len(log.demands), 1), LEAST_EPOCHS), MOST_EPOCHS)
@@ -69,7 +71,7 @@ def pretrained(examples: Examples, catalogue: Catalogue, config: Config) -> Floa
         return aligned_rows(len(catalogue), settings.dim)
     units = embedding.units.copy()
     units[embedding.known] -= units[embedding.known].mean(axis=0)
-    return units
+    return PRETRAINED_LENGTH * units
 
 
 def fit_intent(
@@ -210,9 +212,9 @@ def _choose_weighing(trial: _Material, checks: Examples, report: Report) -> Weig
     def loss(weighing: Weighing) -> float:
         visits = weighing.visits(asked, pages.is_known)
         logits = trial.bag(weighing).logits(visits, pages)
-        shares = own_shares(visits.normalised(), pages, len(log_prior))
+        shares = own_shares(visits, pages, len(log_prior))
         opinions = np.stack([np.broadcast_to(log_prior, logits.shape), logits, *shares])
-        weights = fit_blend(opinions, checks.labels, np.array([1, 1, 0, 0], np.float32))
+        weights = fit_blend(opinions, checks.labels, np.array([1, 1, 0, 0, 0], np.float32))
         return float(log_losses(softmax(blended(opinions, weights)), checks.labels).mean())
 
     for done, (name, values) in enumerate(choices.items()):

@@ -13,16 +13,21 @@ from maylike.intent.embedding import SequenceEmbedding, mean_vectors
 from maylike.intent.evidence import COMMON, NO_HISTORY, NOTHING_KNOWN, Intent, heaviest, worded
 from maylike.intent.pages import Pages
 from maylike.intent.weighing import Weighing
-from maylike.kernels.arrays import Array, Floats
+from maylike.kernels.arrays import Array, Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
 from maylike.sequence.classifier import SequenceClassifier
 
-# What the blend weighs. The two "by mass" let a long history speak more firmly than a short one.
+# What the blend weighs. Those "by mass" let a long history speak more firmly than a short one, and
+# the "sharp" one listens to its heaviest pages.
 OPINIONS = (
     "prior", "embedding", "embedding by mass", "bag", "bag by mass", "share", "log share",
-    "sequence",
+    "sharp share", "sequence",
 )  # fmt: skip
-PRIOR, EMBEDDING, EMBEDDING_BY_MASS, BAG, BAG_BY_MASS, SHARE, LOG_SHARE, SEQUENCE = range(8)
+PRIOR, EMBEDDING, EMBEDDING_BY_MASS, BAG, BAG_BY_MASS = range(5)
+SHARE, LOG_SHARE, SHARP_SHARE, SEQUENCE = range(5, 9)
+# The sharp share raises the pages' weights to this power.
+SHARPNESS = 5
 # The share of a history's weight on a label's own pages at which the logarithm levels off.
 LEAST_SHARE = 0.02
 
@@ -48,7 +53,8 @@ class IntentModel:
 
     def probabilities(self, queries: Queries) -> Floats:
         """By request and label. A history with no known page gets the prior."""
-        return self._probabilities(queries, self.visits(queries))
+        visits = self.visits(queries)
+        return self._probabilities(visits, self.opinions(queries, visits))
 
     def vectors(self, queries: Queries) -> Floats:
         """Each history's sequence embedding; zeros if it has no known page."""
@@ -57,9 +63,11 @@ class IntentModel:
     def answer(self, queries: Queries, k: int, catalogue: Catalogue) -> list[list[Intent]]:
         """Each request's `k` likeliest labels, with the pages that weighed most."""
         visits = self.visits(queries)
-        probabilities = self._probabilities(queries, visits)
+        opinions = self.opinions(queries, visits)
+        probabilities = self._probabilities(visits, opinions)
         best = likeliest(probabilities, k)
-        pages, weights = heaviest(visits.offsets, visits.keys, self._support(visits), best)
+        support = self._support(visits, opinions)
+        pages, weights = heaviest(visits.offsets, visits.keys, support, best)
         answers = []
         for request, labels in enumerate(best):
             excuse = COMMON
@@ -88,30 +96,32 @@ class IntentModel:
         opinions[BAG] = self.bag.logits(visits, self.pages)
         opinions[BAG_BY_MASS] = opinions[BAG] * size
         if self.pages.column:
-            shares = own_shares(visits.normalised(), self.pages, len(self.labels))
-            opinions[SHARE], opinions[LOG_SHARE] = shares
+            opinions[SHARE:SEQUENCE] = own_shares(visits, self.pages, len(self.labels))
         if self.sequence:
             opinions[SEQUENCE] = self.sequence.logits(queries) - self.sequence.prior
         return opinions
 
-    def _probabilities(self, queries: Queries, visits: Ragged) -> Floats:
-        logits = blended(self.opinions(queries, visits), self.blend)
+    def _probabilities(self, visits: Ragged, opinions: Floats) -> Floats:
+        logits = blended(opinions, self.blend)
         logits[visits.lengths == 0] = self.log_prior
         return softmax(logits)
 
-    def _support(self, visits: Ragged) -> Floats:
+    def _support(self, visits: Ragged, opinions: Floats) -> Floats:
         """What each visit adds to each label's logit, apart from the sequence model's."""
         blend, classes = self.blend.tolist(), len(self.labels)
-        mass = visits.totals().repeat(visits.lengths, axis=0)
+        lengths = visits.lengths
+        mass = visits.totals().repeat(lengths, axis=0)
         size, shares = np.log1p(mass), visits.values / mass
         support = self._page_vectors[visits.keys] @ self.embedding.label_rows.T
         support *= shares * (blend[EMBEDDING] + blend[EMBEDDING_BY_MASS] * size)
         votes = tallies(self.bag.cues(visits, self.pages), self.bag.votes, classes)
         support += votes * (blend[BAG] + blend[BAG_BY_MASS] * size)
         if self.pages.column:
+            # A label's own pages split what they say together, since the logarithm is not a sum.
             alone = Ragged(np.arange(len(shares) + 1), visits.keys, shares)
-            share, log_share = own_shares(alone, self.pages, classes)
-            support += blend[SHARE] * share + blend[LOG_SHARE] * log_share
+            own = opinions[SHARE:SEQUENCE]
+            said = blended(own, self.blend[SHARE:SEQUENCE]) / (own[0] + 1e-30)
+            support += tallies(alone, self.pages.named, classes) * said.repeat(lengths, axis=0)
         return support
 
     @cached_property
@@ -119,10 +129,28 @@ class IntentModel:
         return self.embedding.page_vectors(self.pages.parts)
 
 
-def own_shares(shares: Ragged, pages: Pages, classes: int) -> tuple[Floats, Floats]:
-    """The share of each history's weight that is on each label's own pages, and its logarithm."""
-    own = tallies(shares, pages.named, classes)
-    return own, np.log1p(own / LEAST_SHARE)
+def own_shares(visits: Ragged, pages: Pages, classes: int) -> Floats:
+    """The share of each history's weight on each label's own pages: plain, logarithmic, sharp."""
+    return _own_shares(visits, pages.named.offsets, pages.named.keys, classes)
+
+
+@kernel
+def _own_shares(visits: Ragged, offsets: Int64s, named: Int32s, classes: int) -> Floats:
+    shares = np.zeros((3, len(visits.offsets) - 1, classes), np.float32)
+    for history in range(shares.shape[1]):
+        own = range(visits.offsets[history], visits.offsets[history + 1])
+        mass = sharp_mass = 0.0
+        for visit in own:
+            mass += visits.values[visit, 0]
+            sharp_mass += np.float64(visits.values[visit, 0]) ** SHARPNESS
+        for visit in own:
+            page, weight = visits.keys[visit], np.float64(visits.values[visit, 0])
+            for entry in range(offsets[page], offsets[page + 1]):
+                label = named[entry]
+                shares[0, history, label] += weight / mass
+                shares[1, history, label] = np.log1p(shares[0, history, label] / LEAST_SHARE)
+                shares[2, history, label] += weight**SHARPNESS / sharp_mass
+    return shares
 
 
 def likeliest(probabilities: Floats, k: int) -> Array:
