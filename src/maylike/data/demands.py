@@ -70,6 +70,15 @@ class Demands:
     def number_of_item(self, name: str) -> int | None:
         return self._indexes.get(demand_key(DemandType.ITEM, name))
 
+    def named(self, name: str) -> list[int]:
+        """The item, the group and the query of a name, as far as they exist."""
+        keys = (
+            demand_key(DemandType.ITEM, name),
+            demand_key(DemandType.GROUP, name),
+            demand_key(DemandType.QUERY, name.lower()),
+        )
+        return [self._indexes[key] for key in keys if key in self._indexes]
+
     @cached_property
     def ids(self) -> pl.Series:
         return self.keys.str.slice(1)

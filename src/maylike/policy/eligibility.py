@@ -10,7 +10,7 @@ import numpy as np
 from maylike.config import Policy
 from maylike.data.asking import one_list, request_days, request_points
 from maylike.data.catalogue import FILTERS_KEPT, Catalogue
-from maylike.data.demands import DemandType, demand_key
+from maylike.data.demands import DemandType
 from maylike.data.filters import Selection
 from maylike.data.histories import BOOK, DAY, DISLIKE
 from maylike.data.profile import stated
@@ -112,12 +112,8 @@ class Eligibility:
         eligibility = Eligibility(shelf, queries, policy, *shelf.stock(policy), barred)
         if not policy.exclude:
             return eligibility
-        keys = (
-            demand_key(kind, name.lower() if kind == DemandType.QUERY else name)
-            for name in policy.exclude
-            for kind in DemandType
-        )
-        return eligibility.barring(for_each(queries, catalogue.demands.encode_few(keys, {})))
+        excluded = [each for name in policy.exclude for each in catalogue.demands.named(name)]
+        return eligibility.barring(for_each(queries, np.array(excluded, np.int32)))
 
     def barring(self, lists: Ragged) -> "Eligibility":
         return replace(self, barred=self.barred.joined(lists.with_values(lists.values[:, :0])))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from maylike.data.asking import one_list
 from maylike.errors import InputError, suggestion
 from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
@@ -74,12 +73,14 @@ class Makeup:
 
     @cached_property
     def _pins(self) -> dict[int, int]:
-        """The slot of each pinned item that the catalogue has and the card has room for."""
-        pins, catalogue = self.eligibility.policy.pins, self.eligibility.shelf.catalogue
-        if not pins:
-            return {}
-        pairs = zip(one_list(catalogue.demands, pins, {}).keys.tolist(), pins.values(), strict=True)
-        return {item: slot for item, slot in pairs if item < len(catalogue) and slot <= self.k}
+        """The slot of each pinned demand that the catalogue has and the card has room for."""
+        pins, demands = self.eligibility.policy.pins, self.eligibility.shelf.catalogue.demands
+        return {
+            demand: slot
+            for name, slot in pins.items()
+            if slot <= self.k
+            for demand in demands.named(name)[:1]
+        }
 
     @cached_property
     def _boosts(self) -> list[tuple[Bools, float]]:
