@@ -59,13 +59,14 @@ class CardRanker:
     own_columns: int
     trials: Floats
     history_share: float = HISTORY_SHARE
+    items_only: bool = False
 
     @staticmethod
     def without_rules(ranker: Ranker) -> "CardRanker":
         """From impressions with no rules and no exploration: it keeps all of the old score."""
         no_rates = np.empty(0, np.float32)
         no_trials = np.empty((0, 2), np.float32)
-        return CardRanker(ranker, (), np.empty(0, np.int64), no_rates, 0, no_trials, 1.0)
+        return CardRanker(ranker, (), np.empty(0, np.int64), no_rates, 0, no_trials, 1.0, True)
 
     @cached_property
     def numbers(self) -> dict[str, int]:

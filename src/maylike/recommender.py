@@ -115,8 +115,8 @@ class Recommender:
             if firings is not None:
                 self._credit(candidates, firings, credited)
                 scores = history_scores
-        if self.card_ranker:
-            scores = self.card_ranker.score(lists.values, history_scores, self.recorded(opinions))
+        if card_ranker := self.card_ranker_for(policy):
+            scores = card_ranker.score(lists.values, history_scores, self.recorded(opinions))
         scores = makeup.boosted(lists, scores)
         chosen, chances = makeup.choose(lists, scores), None
         if random:
@@ -184,6 +184,10 @@ class Recommender:
 
     def ranker_for(self, policy: Policy) -> Ranker | None:
         return self.ranker if policy.types == _ITEMS_ONLY.types else self.wide_ranker
+
+    def card_ranker_for(self, policy: Policy) -> CardRanker | None:
+        ranker = self.card_ranker
+        return None if ranker and ranker.items_only and policy.types != ("item",) else ranker
 
     def list_signals(self, queries: Queries, candidates: Candidates, exposure: Floats) -> Floats:
         return list_signals(queries, candidates, exposure, self.catalogue, self.embedding)

@@ -1,10 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
-from logs import START, items_of
+import trips
+from logs import START, Studied, dicts, items_of
 
 import maylike
+from maylike.opinions import POOLED_SIGNALS, CardRanker
+from maylike.rankers import SubjectiveBayes
 from maylike.training.impressions import slot_power
+from maylike.training.showings import Showings
 
 USERS, ITEMS, VIEWS, SLOTS = 4000, 40, 4, 4
 # Everybody browses the first ten items, far more than the others.
@@ -97,3 +103,31 @@ def test_attention_is_told_from_appeal_when_the_best_items_are_usually_on_top():
     clicked = random.random(len(items)) < 0.5 / (items + 1) * ranks**-0.3
     assert slot_power(ranks, clicked, items)[0] == pytest.approx(0.3, abs=0.1)
     assert slot_power(ranks, clicked, np.zeros_like(items))[0] > 0.8
+
+
+def test_a_click_belongs_to_the_request_that_it_names_and_to_no_other():
+    rows = [
+        (None, "impression", "a|b", "first"),
+        (None, "impression", "b|c", "second"),
+        ("b", "click", None, "first"),
+        ("c", "view", None, None),
+    ]
+    events = pl.DataFrame(rows, ["item", "action", "shown", "request"], orient="row")
+    studied = Studied(events.with_columns(user=pl.lit("u")))
+    showings = Showings(studied.config)
+    showings.add(None, studied.log, np.ones(len(rows), bool))
+    assert dicts(showings.periods[0].shown) == [{studied.index("a"): 0, studied.index("b"): 1}]
+
+
+def test_a_ranker_from_lists_of_items_leaves_cards_with_groups_alone():
+    signals = len(trips.model().recommender.panel.columns) + len(POOLED_SIGNALS)
+    rows = np.random.default_rng(0).random((200, signals))
+    ranker = SubjectiveBayes().fit(rows, rows[:, 0] < 0.5, [200])
+    plain = trips.model()
+    recommender = replace(plain.recommender, card_ranker=CardRanker.without_rules(ranker))
+    corrected = replace(plain, recommender=recommender)
+    assert corrected.recommend(["hotel"]) != plain.recommend(["hotel"])
+    wide = {"types": ["item", "group"]}
+    assert items_of(corrected.recommend(["hotel"], **wide)) == items_of(
+        plain.recommend(["hotel"], **wide)
+    )

@@ -11,7 +11,7 @@ import polars as pl
 
 from maylike.data.demands import GROUP_NAME, NO_DEMAND, Demands, DemandType, demand_key
 from maylike.data.histories import ANONYMOUS, DAY, Histories, Texts, session_openings
-from maylike.kernels.arrays import Array, Int32s, Uint64s
+from maylike.kernels.arrays import Array, Int32s, Int64s, Uint64s
 from maylike.kernels.ragged import Ragged, offsets_of
 from maylike.reading.actions import KNOWN_ACTIONS, action_weight
 from maylike.reading.events import Events
@@ -110,6 +110,7 @@ class Encoder:
             shown=encode_lists(table.get_column("shown", default=None), demands, len(rows)),
             context={name: Texts.of(table[name]) for name in events.context_columns},
             has_times=events.has_times,
+            cards=_cards(table),
         ), users
 
     def encode_few(
@@ -207,6 +208,20 @@ def encode_lists(lists: pl.Series | None, demands: Demands, count: int) -> Ragge
     lengths = lists.list.len().fill_null(0)
     ids = lists.filter(lengths > 0).explode()
     return Ragged.of(lengths.to_numpy(), demands.encode(DemandType.ITEM, ids))
+
+
+def _cards(table: pl.DataFrame) -> Int64s | None:
+    """For each row, the first list that was shown under its `request`. None if no click has one."""
+    if not {"request", "shown"} <= {*table.columns}:
+        return None
+    events = table.select("request", "action", "shown").with_row_index("row")
+    lists = events.filter(action="impression").drop_nulls().unique("request", keep="first")
+    joined = events.join(
+        lists.select("request", card="row"), "request", "left", maintain_order="left"
+    )
+    if not joined.filter(pl.col("action") != "impression")["card"].count():
+        return None
+    return joined["card"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def _key(record: Record, demands: Demands) -> str | None:

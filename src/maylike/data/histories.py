@@ -89,6 +89,8 @@ class Histories:
     shown: Ragged
     context: Mapping[str, Texts]
     has_times: bool
+    # By row: the row of the impression that an event's `request` names, or -1.
+    cards: Int64s | None = None
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -28,6 +28,7 @@ def remembered(log: Histories) -> Histories:
         given_dwell=log.given_dwell[is_late],
         rows=latest.rows - rows[0],
         shown=log.shown.take(rows),
+        cards=None,
         context={
             name: log.context[name].take(rows) for name in KEPT_CONTEXT if name in log.context
         },

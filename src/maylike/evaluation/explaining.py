@@ -141,7 +141,7 @@ def _for_user(
     signals, score = draft.candidates.lists.values, recommender.score(draft.candidates, chosen)
     parts = _parts(recommender.ranker_for(chosen), signals, panel.columns, score, "pool")
     parts["rules"] = draft.history_scores - score
-    if learned := recommender.card_ranker:
+    if learned := recommender.card_ranker_for(chosen):
         rows = card_signals(
             signals,
             draft.history_scores,

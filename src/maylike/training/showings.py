@@ -143,6 +143,9 @@ class Showings:
 
 def _clicks(log: Histories) -> tuple[Int64s, Int32s]:
     """For each click on a list: the row of the log that showed it, and the item."""
+    if log.cards is not None:
+        interests = log.interests
+        return log.cards[interests.rows], interests.demands
     choices = Choices.of(log)
     # A view of a listed item may have come about in any other way.
     choices = choices[log.actions[choices.events] == CLICK]
