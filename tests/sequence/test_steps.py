@@ -44,7 +44,9 @@ def test_a_step_reads_the_same_in_training_as_when_it_was_the_latest(small_marke
 def test_batches_hold_every_step_but_the_first_as_a_target_once(small_market):
     study = Studied(small_market.events, small_market.items)
     steps = Steps.of(study.log, everything(study), 10_000)
-    grids = [each.grid() for each in Windows.covering(steps, 6).batches(np.random.default_rng(0))]
+    grids = [
+        each.grid() for each in Windows.covering(steps, 6).batches(np.random.default_rng(0), 512)
+    ]
     targets = np.concatenate([grid[:, 1:][is_real[:, 1:]] for grid, is_real in grids])
     assert sorted(targets) == sorted(set(range(len(steps.demands))) - set(steps.offsets))
     assert max(grid.shape[1] for grid, _ in grids) == 7

@@ -52,11 +52,14 @@ class Windows:
         places, lengths = np.arange(self.lengths.max()), self.lengths[:, None]
         return self.starts[:, None] + np.minimum(places, lengths - 1), places < lengths
 
-    def batches(self, random: np.random.Generator, steps: int = 0) -> list["Windows"]:
+    @property
+    def batch_steps(self) -> int:
+        return int(np.clip(self.lengths.sum() // LEAST_BATCHES, LEAST_STEPS, BATCH_STEPS))
+
+    def batches(self, random: np.random.Generator, steps: int) -> list["Windows"]:
         """In random order, with about so many steps in each."""
         if not len(self):
             return []
-        steps = steps or np.clip(self.lengths.sum() // LEAST_BATCHES, LEAST_STEPS, BATCH_STEPS)
         order = (self.lengths + random.random(len(self))).argsort()
         numbers = (self.lengths[order].cumsum() - 1) // steps
         parts = np.split(order, np.diff(numbers).nonzero()[0] + 1)

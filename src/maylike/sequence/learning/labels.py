@@ -1,5 +1,7 @@
 """Trains a network to give a history's label."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -43,7 +45,8 @@ def learn_labels(
         windows = Windows.whole(steps)
         learning, checking = windows[~is_check[windows.owners]], windows[is_check[windows.owners]]
         checks = (checking or learning).batches(learner.random, 8 * BATCH_STEPS)
-        learner.until_no_gain(learning, task.learn, lambda: -task.loss(checks))
+        epoch = partial(learning.batches, learner.random, learning.batch_steps)
+        learner.until_no_gain(epoch, task.learn, lambda: -task.loss(checks))
         return learner.encoder(), task.head.detach().cpu().numpy()
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -18,14 +18,14 @@ from maylike.kernels.arrays import Array, Int64s
 from maylike.kernels.threads import thread_count
 from maylike.progress import Report
 from maylike.sequence.encoder import SequenceEncoder, Table, units_of
-from maylike.sequence.learning.batches import Windows
 from maylike.sequence.learning.export import exported
 from maylike.sequence.learning.networks import NETWORKS
 from maylike.sequence.learning.vectors import Rows, Vectors
 from maylike.sequence.steps import BARE_CODES, Steps, minutes_between
 
+Batch = TypeVar("Batch")
 # Takes a batch, and leaves its gradients.
-Lesson: TypeAlias = Callable[[Windows], None]
+Lesson: TypeAlias = Callable[[Batch], None]
 
 # AdamW's rate for the network, which it reaches in so many steps, and Adagrad's for the traits.
 RATE, WARM_UP, TRAIT_RATE = 2e-3, 20, 0.1
@@ -99,15 +99,17 @@ class Learner:
             minutes[is_bare] = 0
         return self.network(items, self.tensor(codes), self.tensor(minutes))
 
-    def until_no_gain(self, windows: Windows, learn: Lesson, check: Callable[[], float]) -> None:
+    def until_no_gain(
+        self, epoch: Callable[[], Sequence[Batch]], learn: Lesson[Batch], check: Callable[[], float]
+    ) -> None:
         """Learn until `check` stops rising or most of the time is spent, and keep the best."""
         best, kept, misses = -math.inf, deepcopy(self._state()), 0
-        for epoch in range(MOST_EPOCHS):
-            batches = windows.batches(self.random)
+        for number in range(MOST_EPOCHS):
+            batches = epoch()
             for done, batch in enumerate(batches):
                 self._step(learn, batch, 1)
                 # Most trainings stop after a few epochs, but none knows when.
-                self._report(SEARCHING * (1 - 0.7 ** (epoch + done / len(batches))))
+                self._report(SEARCHING * (1 - 0.7 ** (number + done / len(batches))))
                 if self._time_spent() > SEARCHING:
                     break
             self.network.eval()
@@ -122,7 +124,7 @@ class Learner:
         for current, earlier in zip(self._state(), kept, strict=True):
             current.copy_(earlier)
 
-    def settle(self, batches: Sequence[Windows], learn: Lesson) -> None:
+    def settle(self, batches: Sequence[Batch], learn: Lesson[Batch]) -> None:
         """Learn at a rate that falls to zero by the last batch, or by the end of the time."""
         before = self.share_done
         for done, batch in enumerate(batches):
@@ -148,7 +150,7 @@ class Learner:
         tables = self.vectors.tables
         return [*dense, *(each.rows for each in tables), *(each.squares for each in tables)]
 
-    def _step(self, learn: Lesson, batch: Windows, pace: float) -> None:
+    def _step(self, learn: Lesson[Batch], batch: Batch, pace: float) -> None:
         """Follow a batch's gradients, at a share of the full rate."""
         learn(batch)
         self.steps_taken += 1

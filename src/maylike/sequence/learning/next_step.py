@@ -1,6 +1,7 @@
 """Trains a network to tell what comes next, at every step of every history."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,13 +16,12 @@ from maylike.progress import Report
 from maylike.sequence.encoder import SequenceEncoder
 from maylike.sequence.learning.batches import BATCH_STEPS, Windows
 from maylike.sequence.learning.learner import Learner, torch_for
+from maylike.sequence.learning.rivals import Batch, Rivals, Sample, exact_sample
 from maylike.sequence.steps import Steps
 
 ID_RATE = 0.1
-# A batch's own demands are the rivals of its every target, with this many more drawn evenly.
-NEGATIVES = 512
 # The last steps of this share of the histories are held out, to say when to stop.
-CHECK_SHARE, MOST_CHECKS, CHECK_NEGATIVES = 0.05, 4000, 4000
+CHECK_SHARE, MOST_CHECKS, CHECK_RIVALS = 0.05, 4000, 8000
 # A trained network goes this many times through new events, each time with as many old ones.
 FURTHER_PASSES = 3
 
@@ -52,10 +52,8 @@ class _NextStep:
     def __init__(self, learner: Learner, steps: Steps) -> None:
         self.learner = learner
         self.steps = steps
-        counts = np.bincount(steps.demands)
-        self.seen = counts.nonzero()[0]
-        self.shares = counts / counts.sum()
-        learner.vectors.wake(self.seen)
+        self.rivals = Rivals(steps.demands, learner.random)
+        learner.vectors.wake(self.rivals.seen)
 
     def begin(self, windows: Windows) -> None:
         """Learn until the held-out steps stop gaining, and then settle on all."""
@@ -63,30 +61,28 @@ class _NextStep:
         count = min(int(CHECK_SHARE * len(windows)) + 1, MOST_CHECKS)
         is_held = random.permutation(len(windows)) < count
         checks = windows[is_held].batches(random, 4 * BATCH_STEPS)
+        check = partial(self.gain, checks, random.permutation(self.rivals.seen)[:CHECK_RIVALS])
         shortened = replace(windows, lengths=windows.lengths - is_held)
-        learner.until_no_gain(
-            shortened[shortened.lengths > 1], self.learn, lambda: self.gain(checks)
-        )
-        learner.settle(windows.batches(random), self.learn)
+        epoch = partial(self.rivals.batches, shortened[shortened.lengths > 1], learner.vectors)
+        learner.until_no_gain(epoch, self.learn, check)
+        learner.settle(self.rivals.batches(windows, learner.vectors), self.learn)
 
     def go_on(self, windows: Windows, is_new: Bools) -> None:
         """Learn the new steps, among some old ones so that those are not forgotten."""
-        random, batches = self.learner.random, []
-        news = np.append(0, is_new.cumsum())
-        skipped = windows.lengths - (
-            news[windows.starts + windows.lengths] - news[windows.starts + 1]
-        )
-        fresh = replace(windows, skipped=skipped)[skipped < windows.lengths]
+        learner, batches = self.learner, []
+        running = is_new.cumsum()
+        news = running[windows.starts + windows.lengths - 1] - running[windows.starts]
+        fresh = replace(windows, skipped=windows.lengths - news)[news > 0]
         for _ in range(FURTHER_PASSES):
-            is_replayed = random.random(len(windows)) < is_new.mean()
-            batches += fresh.joined(windows[is_replayed]).batches(random)
-        self.learner.settle(batches, self.learn)
+            is_replayed = learner.random.random(len(windows)) < is_new.mean()
+            batches += self.rivals.batches(fresh.joined(windows[is_replayed]), learner.vectors)
+        learner.settle(batches, self.learn)
 
-    def learn(self, batch: Windows) -> None:
-        grid, is_real = batch.grid()
-        is_target = is_real & (np.arange(grid.shape[1]) >= np.maximum(batch.skipped, 1)[:, None])
-        negatives = self.learner.random.choice(self.seen, NEGATIVES)
-        states, vectors, logits, targets = self._logits(grid, is_target, negatives)
+    def learn(self, batch: Batch) -> None:
+        grid, is_real = batch.windows.grid()
+        is_target = is_real & (np.arange(grid.shape[1]) >= batch.windows.skipped[:, None])
+        sample = self.rivals.sample(self.steps.demands[grid], batch.cell)
+        states, vectors, logits, targets = self._logits(grid, is_target, sample)
         # The softmax's gradient, by hand, saves most of the passes over the largest matrix.
         with torch.no_grad():
             errors = torch.softmax(logits, 1, out=logits)
@@ -94,45 +90,35 @@ class _NextStep:
             gradients = errors @ vectors, errors.T @ states
         torch.autograd.backward((states, vectors), gradients)
 
-    def gain(self, batches: list[Windows]) -> float:
+    def gain(self, checks: list[Windows], rivals: Int64s) -> float:
         """The NDCG of the windows' last steps. The loss turns up well before ranks get worse."""
-        random, ranks = np.random.default_rng(0), []
-        for batch in batches:
-            grid, _ = batch.grid()
-            is_last = np.arange(grid.shape[1]) == batch.lengths[:, None] - 1
-            negatives = random.choice(self.seen, CHECK_NEGATIVES)
-            *_, logits, targets = self._logits(grid, is_last, negatives)
+        ranks = []
+        for windows in checks:
+            grid, _ = windows.grid()
+            is_last = np.arange(grid.shape[1]) == windows.lengths[:, None] - 1
+            sample = exact_sample(self.steps.demands[grid], rivals)
+            *_, logits, targets = self._logits(grid, is_last, sample)
             ranks.append((logits >= logits.gather(1, targets[:, None])).sum(dim=1))
         return float(torch.cat(ranks).double().add(1).log2().reciprocal().mean())
 
     def _logits(
-        self, grid: Int64s, is_target: Bools, negatives: Int64s
+        self, grid: Int64s, is_target: Bools, sample: Sample
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The state before each target, the vectors, the logits, and the targets' columns."""
-        learner = self.learner
-        drawn = np.append(self.steps.demands[grid], negatives)
-        demands, places = np.unique(drawn, return_inverse=True)
-        places = places[: grid.size].reshape(grid.shape)
-        vectors = learner.vectors.take(demands)
+        learner, places = self.learner, sample.places
+        vectors = learner.vectors.take(sample.demands)
         items = nn.functional.embedding(learner.tensor(places[:, :-1]), vectors)
         states = learner.read(self.steps, grid[:, :-1], items).flatten(0, 1)
         states = states.index_select(0, learner.tensor(np.flatnonzero(is_target[:, 1:])))
-        targets = learner.tensor(places[is_target])
-        # A rival stands for the more demands, the smaller its chance to be drawn.
-        draws = grid.size * self.shares[demands] + len(negatives) / len(self.seen)
-        corrections = learner.tensor(-np.log(-np.expm1(-draws), dtype=np.float32))
-        own = learner.tensor(places[is_target.nonzero()[0]])
-        is_excused = learner.tensor(_excused(places, is_target))
+        rows, columns = _excused(places, is_target)
         with torch.no_grad():
-            logits = torch.addmm(corrections, states, vectors.T)
-            # A window's own demands are sure to be there, so each stands for itself alone.
-            exact = logits.gather(1, own) - corrections[own]
-            logits.scatter_(1, own, exact.masked_fill_(is_excused, -torch.inf))
-        return states, vectors, logits, targets
+            logits = torch.addmm(learner.tensor(sample.corrections), states, vectors.T)
+            logits[learner.tensor(rows), learner.tensor(columns)] = -torch.inf
+        return states, vectors, logits, learner.tensor(places[is_target])
 
 
-def _excused(demands: Int64s, is_target: Bools) -> Bools:
-    """For each target, the steps of its window that are no rivals to it.
+def _excused(demands: Int64s, is_target: Bools) -> tuple[Int64s, Int64s]:
+    """Pairs of a target's number and a demand that is no rival to it.
 
     Those are the demands already seen, unless the target is one too. Other experts know how
     likely a revisit is, and a network that had to learn it would blur what is like what.
@@ -140,4 +126,6 @@ def _excused(demands: Int64s, is_target: Bools) -> Bools:
     rows, columns = is_target.nonzero()
     firsts = (demands[:, :, None] == demands[:, None, :]).argmax(axis=2)
     is_novel = firsts[rows, columns] == columns
-    return (firsts[rows] < columns[:, None]) & is_novel[:, None]
+    is_earlier = np.arange(demands.shape[1]) < columns[:, None]
+    targets, steps = (is_earlier & is_novel[:, None]).nonzero()
+    return targets, demands[rows[targets], steps]
