@@ -1,6 +1,6 @@
 """A weighted bag of pages, which remembers the particulars that a mean of vectors blurs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,6 +16,12 @@ EPOCHS, RATE, FIRST_SQUARES = 8, 1.0, 4.0
 L2 = 1.0
 # What a trait and a step count for, where the page itself is 1.
 TRAIT_WEIGHT, STEP_WEIGHT = 0.4, 0.7
+# A history is read in three views: as weighed, by its latest pages alone, and with all alike.
+VIEWS = 3
+# In the second, each page counts for this much of the next.
+FADE = 0.25
+
+_NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -24,62 +30,76 @@ class Bag:
 
     `votes` lists each cue's labels and weights. It holds only the pairs that training saw
     together, so its size follows the log's and not pages × labels. `steps` is sorted.
+    Each view has a column of weights, fitted on its own: together they blend better than one.
     """
 
     votes: Ragged
     steps: Int64s
     classes: int
+    fade: float
 
     @staticmethod
     def fit(
-        visits: Ragged, labels: Int32s, log_prior: Floats, pages: Pages, random: np.random.Generator
+        visits: Ragged,
+        labels: Int32s,
+        log_prior: Floats,
+        pages: Pages,
+        random: np.random.Generator,
+        fade: float,
+        views: int = VIEWS,
     ) -> "Bag":
-        steps = np.unique(_steps(visits))
-        each = Ragged(*_cues(visits, pages.parts, pages.trained, len(pages.is_learned), steps))
-        shape = len(labels), len(pages.is_learned) + len(steps)
-        matrix = csr_array((each.values[:, 0], each.keys, each.offsets[visits.offsets]), shape)
-        matrix.sum_duplicates()
-        cues = Ragged.of(np.diff(matrix.indptr), matrix.indices, matrix.data)
+        """Only the first `views` are learned."""
+        bag = Bag(Ragged.empty(0), np.unique(_steps(visits)), len(log_prior), fade)
+        each, count = bag.cues(visits, pages), len(pages.is_learned) + len(bag.steps)
+        by_visit = each._replace(offsets=each.offsets[visits.offsets])
+        cues = by_visit.distinct()
+        cues = cues.with_values(by_visit.sums_at(cues))
         together = csr_array(
-            (np.ones(len(cues.keys)), (cues.keys, labels[cues.owners])), (shape[1], len(log_prior))
+            (np.ones(len(cues.keys)), (cues.keys, labels[cues.owners])), (count, len(log_prior))
         )
-        votes = Ragged.of(np.diff(together.indptr), together.indices, np.zeros(together.nnz))
-
+        weights = np.zeros((together.nnz, VIEWS), np.float32)
         # An epoch pays each weight's penalty once, in equal parts over the examples that use it.
-        decays = (L2 / np.bincount(cues.keys, minlength=shape[1]).clip(1)).astype(np.float32)
-        squares = np.full(len(votes.keys), FIRST_SQUARES, np.float32)
-        for epoch in range(EPOCHS):
-            rate = np.float32(RATE * (1 - epoch / EPOCHS))
-            order = random.permutation(len(labels))
-            _descend(votes, squares, decays, cues, labels, log_prior, order, rate)
-        return Bag(votes, steps, len(log_prior))
+        decays = (L2 / np.bincount(cues.keys, minlength=count).clip(1)).astype(np.float32)
+        for view in range(views):
+            votes = Ragged.of(np.diff(together.indptr), together.indices, weights[:, view].copy())
+            squares = np.full(together.nnz, FIRST_SQUARES, np.float32)
+            seen = cues.with_values(cues.values[:, view])
+            seen = seen.where(seen.values[:, 0] > _NEGLIGIBLE)
+            for epoch in range(EPOCHS):
+                rate = np.float32(RATE * (1 - epoch / EPOCHS))
+                order = random.permutation(len(labels))
+                _descend(votes, squares, decays, seen, labels, log_prior, order, rate)
+            weights[:, view] = votes.values[:, 0]
+        return replace(bag, votes=votes.with_values(weights))
 
     def cues(self, visits: Ragged, pages: Pages) -> Ragged:
-        """The cues of each visit, with their weights."""
-        return Ragged(*_cues(visits, pages.parts, pages.trained, len(pages.is_learned), self.steps))
+        """The cues of each visit, with their weight in each view."""
+        sizes = pages.trained, len(pages.is_learned)
+        return Ragged(*_cues(visits, pages.parts, *sizes, self.steps, self.fade))
 
-    def logits(self, visits: Ragged, pages: Pages) -> Floats:
-        cues = self.cues(visits, pages)
-        return tallies(
-            cues._replace(offsets=cues.offsets[visits.offsets]), self.votes, self.classes
-        )
+    def logits(self, visits: Ragged, cues: Ragged) -> Floats:
+        """By view, history and label."""
+        by_history = Ragged(cues.offsets[visits.offsets], cues.keys, cues.values)
+        return tallies(by_history, self.votes, self.classes)
 
 
 @kernel
 def tallies(lists: Ragged, votes: Ragged, classes: int) -> Floats:
-    """For each list and label, the sum over the list's keys of their value times their vote."""
-    sums = np.zeros((len(lists.offsets) - 1, classes), np.float32)
-    for index in range(len(sums)):
-        _add_votes(lists, index, votes, sums[index])
+    """By column, list and label: the sum over the list's keys of their value times their vote."""
+    sums = np.zeros((votes.values.shape[1], len(lists.offsets) - 1, classes), np.float32)
+    for column in range(sums.shape[0]):
+        for index in range(sums.shape[1]):
+            _add_votes(lists, index, votes, column, sums[column, index])
     return sums
 
 
 @step
-def _add_votes(lists: Ragged, index: int, votes: Ragged, sums: Floats) -> None:
+def _add_votes(lists: Ragged, index: int, votes: Ragged, column: int, sums: Floats) -> None:
     for entry in range(lists.offsets[index], lists.offsets[index + 1]):
-        key, value = lists.keys[entry], lists.values[entry, 0]
-        for vote in range(np.uint64(votes.offsets[key]), np.uint64(votes.offsets[key + 1])):
-            sums[np.uint32(votes.keys[vote])] += value * votes.values[vote, 0]
+        key, value = lists.keys[entry], lists.values[entry, column]
+        if value and key < len(votes.offsets) - 1:
+            for vote in range(np.uint64(votes.offsets[key]), np.uint64(votes.offsets[key + 1])):
+                sums[np.uint32(votes.keys[vote])] += value * votes.values[vote, column]
 
 
 @kernel
@@ -96,26 +116,32 @@ def _steps(visits: Ragged) -> Int64s:
 
 @kernel
 def _cues(
-    visits: Ragged, parts: Ragged, first_trait: int, first_step: int, known_steps: Int64s
-) -> tuple[Int64s, Int32s, Floats]:
+    visits: Ragged, parts: Ragged, first_trait: int, first_step: int, known_steps: Int64s,
+    fade: float,
+) -> tuple[Int64s, Int32s, Floats]:  # fmt: skip
     room = 0
     for page in visits.keys:
         room += parts.offsets[page + 1] - parts.offsets[page] + 1
     offsets = np.empty(len(visits.keys) + 1, np.int64)
     keys = np.empty(room, np.int32)
-    values = np.empty((room, 1), np.float32)
-    offsets[0] = end = 0
+    values = np.empty((room, VIEWS), np.float32)
+    offsets[0] = end = history = 0
     for visit, taken in enumerate(_steps(visits)):
-        page, weight = visits.keys[visit], visits.values[visit, 0]
+        while visits.offsets[history + 1] <= visit:
+            history += 1
+        page, fading = visits.keys[visit], fade ** (visits.offsets[history + 1] - 1 - visit)
+        weights = np.float64(visits.values[visit, 0]), fading * (fading > _NEGLIGIBLE), 1.0
         for part in range(parts.offsets[page], parts.offsets[page + 1]):
             keys[end] = parts.keys[part]
-            values[end, 0] = weight * (TRAIT_WEIGHT if keys[end] >= first_trait else 1)
+            for view, weight in enumerate(weights):
+                values[end, view] = weight * (TRAIT_WEIGHT if keys[end] >= first_trait else 1)
             end += 1
         place = np.searchsorted(known_steps, taken)
         if place < len(known_steps) and known_steps[place] == taken:
             keys[end] = first_step + place
-            # Where a visitor came in says why they came, and that does not fade.
-            values[end, 0] = 1 if taken < 0 else weight * STEP_WEIGHT
+            for view, weight in enumerate(weights):
+                # Where a visitor came in says why they came, and that does not fade.
+                values[end, view] = 1 if taken < 0 else weight * STEP_WEIGHT
             end += 1
         offsets[visit + 1] = end
     return offsets, keys[:end], values[:end]
@@ -135,7 +161,7 @@ def _descend(
     """One epoch of Adagrad."""
     for example in order:
         errors = log_prior.copy()
-        _add_votes(cues, example, votes, errors)
+        _add_votes(cues, example, votes, 0, errors)
         softmax_errors(errors, labels[example])
         for entry in range(cues.offsets[example], cues.offsets[example + 1]):
             cue, value = cues.keys[entry], cues.values[entry, 0]

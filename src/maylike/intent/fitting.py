@@ -15,11 +15,12 @@ from maylike.data.queries import Queries
 from maylike.embeddings.embedding import Embedding
 from maylike.embeddings.schedule import USUAL_EXPONENT, Plan
 from maylike.errors import InputError, NothingToLearn
-from maylike.intent.bag import Bag
+from maylike.intent.bag import FADE, VIEWS, Bag
 from maylike.intent.blend import blended, fit_blend, log_losses, softmax
 from maylike.intent.embedding import SequenceEmbedding
 from maylike.intent.examples import Examples, item_column
 from maylike.intent.model import BAG, EMBEDDING, OPINIONS, PRIOR, IntentModel, own_shares
+from maylike.intent.outlook import outlook_of
 from maylike.intent.pages import Pages, naming_column
 from maylike.intent.weighing import LEAST_DWELL, Weighing
 from maylike.kernels.arrays import Bools, Floats
@@ -165,11 +166,12 @@ class _Material:
         is_seen[past.demands[past.shows_interest]] = True
         return Pages.of(self.catalogue, is_seen, self.examples.names, self.column)
 
-    def bag(self, weighing: Weighing) -> Bag:
+    def bag(self, weighing: Weighing, views: int = VIEWS) -> Bag:
         pages, examples = self.pages, self.examples
         visits = weighing.visits(self.queries.histories, pages.is_known)
         random = np.random.default_rng(self.config.seed)
-        return Bag.fit(visits, examples.labels, log_prior_of(examples), pages, random)
+        fade = FADE if self.config.intent.recency else 1.0
+        return Bag.fit(visits, examples.labels, log_prior_of(examples), pages, random, fade, views)
 
     def sequence(self, is_check: Bools, report: Report) -> SequenceClassifier:
         if not is_check.any():
@@ -193,8 +195,18 @@ class _Material:
             visits, examples.labels, log_prior, pages.parts, start, dim, random
         )
         bag = self.bag(weighing)
+        outlook = outlook_of(visits, examples.labels, log_prior, pages.trained)
         return IntentModel(
-            examples.names, log_prior, weighing, pages, embedding, dim, bag, blend, sequence
+            examples.names,
+            log_prior,
+            weighing,
+            pages,
+            embedding,
+            dim,
+            bag,
+            outlook,
+            blend,
+            sequence,
         )
 
 
@@ -211,7 +223,8 @@ def _choose_weighing(trial: _Material, checks: Examples, report: Report) -> Weig
     @cache
     def loss(weighing: Weighing) -> float:
         visits = weighing.visits(asked, pages.is_known)
-        logits = trial.bag(weighing).logits(visits, pages)
+        bag = trial.bag(weighing, views=1)
+        logits = bag.logits(visits, bag.cues(visits, pages))[0]
         shares = own_shares(visits, pages, len(log_prior))
         opinions = np.stack([np.broadcast_to(log_prior, logits.shape), logits, *shares])
         weights = fit_blend(opinions, checks.labels, np.array([1, 1, 0, 0, 0], np.float32))

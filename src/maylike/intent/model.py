@@ -21,13 +21,14 @@ from maylike.sequence.classifier import SequenceClassifier
 # What the blend weighs. Those "by mass" let a long history speak more firmly than a short one, and
 # the "sharp" one listens to its heaviest pages.
 OPINIONS = (
-    "prior", "embedding", "embedding by mass", "bag", "bag by mass", "share", "log share",
-    "sharp share", "sequence",
+    "prior", "embedding", "embedding by mass", "bag", "latest bag", "even bag", "bag by mass",
+    "outlook", "share", "log share", "sharp share", "sequence",
 )  # fmt: skip
-PRIOR, EMBEDDING, EMBEDDING_BY_MASS, BAG, BAG_BY_MASS = range(5)
-SHARE, LOG_SHARE, SHARP_SHARE, SEQUENCE = range(5, 9)
+PRIOR, EMBEDDING, EMBEDDING_BY_MASS, BAG, LATEST_BAG, EVEN_BAG, BAG_BY_MASS, OUTLOOK = range(8)
+SHARE, LOG_SHARE, SHARP_SHARE, SEQUENCE = range(8, 12)
 # The sharp share raises the pages' weights to this power.
 SHARPNESS = 5
+OUTLOOK_SHARPNESS = 3
 # The share of a history's weight on a label's own pages at which the logarithm levels off.
 LEAST_SHARE = 0.02
 
@@ -43,6 +44,7 @@ class IntentModel:
     embedding: SequenceEmbedding
     dim: int
     bag: Bag
+    outlook: Ragged
     blend: Floats
     sequence: SequenceClassifier | None = None
 
@@ -63,10 +65,11 @@ class IntentModel:
     def answer(self, queries: Queries, k: int, catalogue: Catalogue) -> list[list[Intent]]:
         """Each request's `k` likeliest labels, with the pages that weighed most."""
         visits = self.visits(queries)
-        opinions = self.opinions(queries, visits)
+        cues = self.bag.cues(visits, self.pages)
+        opinions = self._opinions(queries, visits, cues)
         probabilities = self._probabilities(visits, opinions)
         best = likeliest(probabilities, k)
-        support = self._support(visits, opinions)
+        support = self._support(visits, cues, opinions)
         pages, weights = heaviest(visits.offsets, visits.keys, support, best)
         answers = []
         for request, labels in enumerate(best):
@@ -88,12 +91,17 @@ class IntentModel:
 
     def opinions(self, queries: Queries, visits: Ragged) -> Floats:
         """Logits by opinion, request and label."""
+        return self._opinions(queries, visits, self.bag.cues(visits, self.pages))
+
+    def _opinions(self, queries: Queries, visits: Ragged, cues: Ragged) -> Floats:
         opinions = np.zeros((len(OPINIONS), visits.size, len(self.labels)), np.float32)
         size = np.log1p(visits.totals())
         opinions[PRIOR] = self.log_prior
         opinions[EMBEDDING] = mean_vectors(visits, self._page_vectors) @ self.embedding.label_rows.T
         opinions[EMBEDDING_BY_MASS] = opinions[EMBEDDING] * size
-        opinions[BAG] = self.bag.logits(visits, self.pages)
+        opinions[BAG:BAG_BY_MASS] = self.bag.logits(visits, cues)
+        sharp = visits.with_values(visits.values**OUTLOOK_SHARPNESS).normalised()
+        opinions[OUTLOOK] = np.log1p(tallies(sharp, self.outlook, len(self.labels))[0])
         opinions[BAG_BY_MASS] = opinions[BAG] * size
         if self.pages.column:
             opinions[SHARE:SEQUENCE] = own_shares(visits, self.pages, len(self.labels))
@@ -106,22 +114,24 @@ class IntentModel:
         logits[visits.lengths == 0] = self.log_prior
         return softmax(logits)
 
-    def _support(self, visits: Ragged, opinions: Floats) -> Floats:
-        """What each visit adds to each label's logit, apart from the sequence model's."""
+    def _support(self, visits: Ragged, cues: Ragged, opinions: Floats) -> Floats:
+        """What each visit adds to each label's logit, apart from the outlook and the network."""
         blend, classes = self.blend.tolist(), len(self.labels)
         lengths = visits.lengths
         mass = visits.totals().repeat(lengths, axis=0)
         size, shares = np.log1p(mass), visits.values / mass
         support = self._page_vectors[visits.keys] @ self.embedding.label_rows.T
         support *= shares * (blend[EMBEDDING] + blend[EMBEDDING_BY_MASS] * size)
-        votes = tallies(self.bag.cues(visits, self.pages), self.bag.votes, classes)
-        support += votes * (blend[BAG] + blend[BAG_BY_MASS] * size)
+        votes = tallies(cues, self.bag.votes, classes)
+        support += blended(votes, self.blend[BAG:BAG_BY_MASS]) + votes[0] * (
+            blend[BAG_BY_MASS] * size
+        )
         if self.pages.column:
             # A label's own pages split what they say together, since the logarithm is not a sum.
             alone = Ragged(np.arange(len(shares) + 1), visits.keys, shares)
             own = opinions[SHARE:SEQUENCE]
             said = blended(own, self.blend[SHARE:SEQUENCE]) / (own[0] + 1e-30)
-            support += tallies(alone, self.pages.named, classes) * said.repeat(lengths, axis=0)
+            support += tallies(alone, self.pages.named, classes)[0] * said.repeat(lengths, axis=0)
         return support
 
     @cached_property

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from maylike.errors import ConfigError, suggestion
 from maylike.reading.actions import KNOWN_ACTIONS, canonical_action
-from maylike.reading.headers import EVENTS, ITEMS, REQUESTS
+from maylike.reading.headers import EVENTS, ITEMS, LABELS, REQUESTS
 
 
 class DataSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,7 +33,9 @@ class DataSettings(Struct, frozen=True, forbid_unknown_fields=True):
     skip_bad_rows: bool = False
 
     def __post_init__(self) -> None:
-        _check_columns("columns", self.columns, [*EVENTS.columns, *REQUESTS.columns])
+        _check_columns(
+            "columns", self.columns, [*EVENTS.columns, *REQUESTS.columns, *LABELS.columns]
+        )
         _check_columns("item_columns", self.item_columns, list(ITEMS.columns))
         _check_actions(self)
         _check_timezone(self.timezone)
