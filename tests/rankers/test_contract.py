@@ -7,6 +7,7 @@ import pytest
 
 from maylike import ConfigError, InputError, bundle
 from maylike.rankers import STORED, Examples, LambdaMART, RankBoost, Ranker, SubjectiveBayes
+from maylike.rankers.ranker import soft_rank
 
 LEARNERS = [RankBoost(60), SubjectiveBayes(), LambdaMART(40, 8, least_rows=10, threads=1)]
 every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=lambda each: type(each).__name__)
@@ -129,3 +130,12 @@ def test_validation_rows_of_another_width_are_refused():
 def test_settings_out_of_range_are_refused(kind, settings):
     with pytest.raises(ConfigError, match=kind.__name__):
         kind(**settings)
+
+
+@pytest.mark.parametrize("learner", LEARNERS[::2], ids=["RankBoost", "LambdaMART"])
+def test_the_validation_curve_is_kept_and_is_lowest_at_the_ranker_chosen(learner):
+    checks = planted(1)
+    ranker = learner.learn(planted(0), checks)
+    loss = soft_rank(ranker.predict(checks.features), checks)
+    assert ranker.losses[0] > min(ranker.losses) == pytest.approx(loss, abs=1e-4)
+    assert learner.learn(planted(0)).losses == ()

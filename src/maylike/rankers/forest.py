@@ -42,6 +42,7 @@ class Forest(Ranker):
     leaves: Doubles
     feature_count: int
     leaf_rows: Doubles | None = None
+    losses: tuple[float, ...] = ()
 
     @staticmethod
     def from_lightgbm(dump: dict[str, Any]) -> "Forest":

@@ -1,12 +1,13 @@
 """LambdaMART: LightGBM grows the trees, and `Forest` scores them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from maylike.errors import ConfigError, InputError, ModelError
+from maylike.kernels.arrays import Doubles
 from maylike.kernels.threads import thread_count
 from maylike.progress import Report, silent
 from maylike.rankers.forest import MAX_LEAVES, Forest
@@ -83,18 +84,24 @@ class LambdaMART(Learner):
         training = dataset(examples)
         callbacks = [lambda state: report((state.iteration + 1) / self.trees)]
         checks: dict[str, Any] = {}
+        losses: list[float] = []
         if validation is not None:
+
+            def judge(scores: Doubles, _: object) -> tuple[str, float, bool]:
+                losses.append(soft_rank(scores, validation))
+                return "loss", losses[-1], False
+
             # LightGBM's own NDCG breaks ties by row order.
             callbacks.append(lightgbm.early_stopping(PATIENCE, verbose=False))
             checks["valid_sets"] = [dataset(validation, training)]
-            checks["feval"] = lambda scores, _: ("loss", soft_rank(scores, validation), False)
+            checks["feval"] = judge
         if has_uneven_weights(examples):
             parameters = parameters | {"objective": lambda scores, _: lambdas(scores, examples)}
         booster = lightgbm.train(parameters, training, self.trees, callbacks=callbacks, **checks)
         forest = Forest.from_lightgbm(booster.dump_model())
         if not np.isfinite(forest.leaves).all():
             raise ModelError("The ranker diverged. Lower learning_rate under [ranker].")
-        return forest
+        return replace(forest, losses=tuple(losses))
 
 
 def _import_lightgbm() -> Any:

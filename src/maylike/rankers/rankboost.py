@@ -37,6 +37,7 @@ class Stumps(Steps):
     name = "rankboost"
 
     rounds: int
+    losses: tuple[float, ...] = ()
 
     def describe(self) -> str:
         return f"RankBoost, {self.rounds} rounds"
@@ -88,16 +89,16 @@ class RankBoost(Learner):
         with ThreadPoolExecutor(thread_count(self.threads)) as pool:
             rounds = self._reported(_boost(potentials, pool), report)
             if validation is None or not (validation.labels > 0).any():
-                kept = list(rounds)
+                kept, losses = list(rounds), list[float]()
             else:
-                kept = self._best_prefix(rounds, bins, validation)
+                kept, losses = self._best_prefix(rounds, bins, validation)
         table = np.zeros(bins.edges.shape)
         for weak in kept:
             table[weak.feature] += weak.log_odds
         masses = bin_sums(codes, potentials.weights)
         table -= (table * masses).sum(axis=1, keepdims=True) / (masses[0].sum() or 1)
         report(1)
-        return Stumps.from_table(bins, table, 0.0, rounds=len(kept))
+        return Stumps.from_table(bins, table, 0.0, rounds=len(kept), losses=tuple(losses))
 
     def _reported(self, rounds: Iterator[WeakRanker], report: Report) -> Iterator[WeakRanker]:
         for done, weak in enumerate(islice(rounds, self.rounds), 1):
@@ -106,17 +107,20 @@ class RankBoost(Learner):
 
     def _best_prefix(
         self, rounds: Iterator[WeakRanker], bins: Bins, validation: Examples
-    ) -> list[WeakRanker]:
+    ) -> tuple[list[WeakRanker], list[float]]:
+        """Also gives the loss after each round that was tried."""
         codes, scores = bins.assign(validation.features, self.threads), _offsets(validation)
         seen, best, least = [], 0, np.inf
+        losses = []
         for weak in rounds:
             seen.append(weak)
             scores += weak.log_odds[codes[weak.feature]]
-            if (loss := soft_rank(scores, validation)) < least:
-                best, least = len(seen), loss
+            losses.append(soft_rank(scores, validation))
+            if losses[-1] < least:
+                best, least = len(seen), losses[-1]
             elif len(seen) - best >= PATIENCE:
                 break
-        return seen[:best]
+        return seen[:best], losses
 
 
 def weight_for(r: float) -> float:

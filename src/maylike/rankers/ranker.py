@@ -84,10 +84,15 @@ class Examples:
 
 
 class Ranker(ABC):
-    """A frozen dataclass of arrays and numbers, which the model folder stores as it is."""
+    """A frozen dataclass of arrays and numbers, which the model folder stores as it is.
+
+    `losses` is the validation's `soft_rank` after each tree or round, those not kept included.
+    It is empty if nothing was held out.
+    """
 
     name: ClassVar[str]
     feature_count: int
+    losses: tuple[float, ...] = ()
 
     def predict(self, features: ArrayLike) -> Floats:
         """A score for each row. Only the order within a request has meaning."""
