@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
+from maylike.candidates import NOBODY, Candidates
+from maylike.kernels.arrays import Array, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
 from maylike.rankers import Evidence, Ranker
 
@@ -34,14 +35,15 @@ def scored(ranker: Ranker | None, signals: Floats, prior: Floats) -> Floats:
 
 
 def with_rules(
-    offsets: Int64s, scores: Floats, opinions: Opinions, is_orphan: Bools
-) -> tuple[Floats, Int64s]:
+    candidates: Candidates, scores: Floats, opinions: Opinions, causes: Int32s, first_rule: int
+) -> Floats:
     """Add each candidate's best rule's chance to the chance that its score stands for.
 
-    Also gives the opinion that accounts for most of a candidate's score, or for all of an
-    orphan's, which no expert proposed; else -1.
+    That rule becomes its source, counted from `first_rule`, with the opinion's entry of `causes`,
+    where it gave most of the chance, or where no expert proposed it.
     """
-    return _with_rules(offsets, scores, opinions.rows, opinions.chances, is_orphan)
+    credits = candidates.sources, candidates.causes
+    return _with_rules(candidates.lists.offsets, scores, *opinions, causes, first_rule, *credits)
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,9 @@ def card_signals(
 
 @kernel
 def _with_rules(
-    offsets: Int64s, scores: Floats, rows: Int64s, chances: Floats, is_orphan: Bools
-) -> tuple[Floats, Int64s]:
+    offsets: Int64s, scores: Floats, rows: Int64s, rules: Int32s, chances: Floats,
+    rule_causes: Int32s, first_rule: int, sources: Int32s, causes: Int32s,
+) -> Floats:  # fmt: skip
     merged, credited = np.empty_like(scores), np.full(len(scores), -1, np.int64)
     for opinion in range(len(rows)):
         best = credited[rows[opinion]]
@@ -106,12 +109,12 @@ def _with_rules(
             top = max(top, scores[row])
         for row in range(offsets[query], offsets[query + 1]):
             total += np.exp(np.float32(scores[row] - top))
+        shift = top + np.log(total)
         for row in range(offsets[query], offsets[query + 1]):
-            merged[row] = scores[row] - top - np.log(total)
-            if credited[row] >= 0:
-                own, chance = np.exp(merged[row]), chances[credited[row]]
-                merged[row], credited[row] = (
-                    np.log(own + chance),
-                    credited[row] if chance >= own or is_orphan[row] else -1,
-                )
-    return merged, credited
+            merged[row], opinion = scores[row] - shift, credited[row]
+            if opinion >= 0:
+                own = np.exp(merged[row])
+                merged[row] = np.log(own + chances[opinion])
+                if chances[opinion] >= own or sources[row] == NOBODY:
+                    sources[row], causes[row] = first_rule + rules[opinion], rule_causes[opinion]
+    return merged

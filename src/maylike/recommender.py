@@ -33,7 +33,7 @@ Kind = TypeVar("Kind", bound=Expert)
 BATCH = 128
 # How many of the rules' targets are sure of a place among the candidates.
 RESERVED_TARGETS, EXPLORED_TARGETS = 40, 400
-# Until it has this many impressions, a rule is drawn this many times as often for exploring.
+# Until it has been inserted this often, a rule is drawn this many times as often for exploring.
 NEW_RULE_IMPRESSIONS, NEW_RULE_WEIGHT = 300, 5
 # How many looks' worth of evidence a written confidence counts for.
 WRITTEN_LOOKS = 10
@@ -109,12 +109,10 @@ class Recommender:
         scores[np.isnan(scores)] = -1
         history_scores = scores
         if self.rules or self.card_ranker or random:
-            history_scores, credited = with_rules(
-                lists.offsets, scores, opinions, candidates.sources == NOBODY
-            )
-            if firings is not None:
-                self._credit(candidates, firings, credited)
-                scores = history_scores
+            causes = NO_OPINIONS.rules if firings is None else firings.causes
+            first_rule = len(self.panel.experts)
+            history_scores = with_rules(candidates, scores, opinions, causes, first_rule)
+            scores = scores if firings is None else history_scores
         if card_ranker := self.card_ranker_for(policy):
             scores = card_ranker.score(lists.values, history_scores, self.recorded(opinions))
         scores = makeup.boosted(lists, scores)
@@ -146,12 +144,6 @@ class Recommender:
         if others:
             rows = rows[reserved.ranks < firings.lists.lengths[reserved.owners]]
         return candidates, Opinions(rows, firings.rules, firings.lists.values[:, 0])
-
-    def _credit(self, candidates: Candidates, firings: Firings, credited: Int64s) -> None:
-        """A rule gives the reason where it gave most of the chance, or where no expert did."""
-        rows = (credited >= 0).nonzero()[0]
-        candidates.sources[rows] = len(self.panel.experts) + firings.rules[credited[rows]]
-        candidates.causes[rows] = firings.causes[credited[rows]]
 
     def recorded(self, opinions: Opinions) -> Opinions:
         """With the rules numbered as the card's ranker knows them."""

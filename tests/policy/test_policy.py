@@ -67,6 +67,13 @@ def test_pins_take_their_slots_if_eligible_and_boosts_lift():
     assert items_of(model().recommend(k=1, boosts={"type = 'resort'": 1e9})) == ["resort"]
 
 
+def test_a_group_can_be_pinned(travel_model):
+    groups = items_of(travel_model.recommend(k=30, types="group"))
+    assert (
+        items_of(travel_model.recommend(k=3, types="group", pins={groups[-1]: 2}))[1] == groups[-1]
+    )
+
+
 def test_caps_hold_and_the_card_is_refilled_from_beyond_the_pool(travel_model, small_market):
     markets, history = (
         dict(small_market.items.select("item", "market").rows()),

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from maylike.errors import InputError
 from maylike.evaluation.metrics import Estimate, Z
+from maylike.evaluation.online import wilson
 from maylike.kernels.arrays import Doubles
 
 # A probability summed in float32 may pass 1 by this much.
@@ -69,10 +70,7 @@ def weighted_rate(
     if 0 < rate < 1 and np.isfinite(seen.high):
         # Where a user's clicks go together, the spread says so and the weights do not.
         size = min(size, rate * (1 - rate) * (Z / (seen.high - seen.value)) ** 2)
-    doubt = Z**2 / size
-    middle = (rate + doubt / 2) / (1 + doubt)
-    margin = float(np.sqrt(doubt * rate * (1 - rate) + doubt**2 / 4) / (1 + doubt))
-    return Estimate(rate, float(max(middle - margin, 0)), float(min(middle + margin, 1)))
+    return Estimate(rate, *wilson(rate, float(size)))
 
 
 def doubly_robust(

@@ -21,6 +21,7 @@ from maylike.reading.events import Events
 from maylike.store.contract import Store
 from maylike.store.frames import whole_log
 from maylike.training.clicks import learn
+from maylike.training.impressions import usable_cards
 from maylike.training.train import ready_config, train_whole
 from maylike.training.update import update
 
@@ -125,8 +126,7 @@ def _events(store: Store) -> Events:
 def _cards(store: Store, model: Model) -> list[pl.DataFrame]:
     latest, entries = deque[pl.DataFrame](), 0
     for part in store.cards(signals=True):
-        usable = part.filter(pl.col("rank").is_not_null(), schema=schema_of(model.recommender))
-        if len(usable):
+        if (usable := usable_cards(part, schema_of(model.recommender))) is not None:
             latest.append(usable)
             entries += len(usable)
         while entries > MOST_ENTRIES:

@@ -9,13 +9,13 @@ import polars as pl
 from scipy.special import softmax
 
 from maylike.batches import schema_of
-from maylike.data.demands import GROUP_NAME
 from maylike.errors import InputError
 from maylike.kernels.arrays import Array, Bools, Doubles, Int64s
 from maylike.model import Model
 from maylike.reading.events import read_events
 from maylike.reading.files import Source, expand, is_store
 from maylike.store import open_store
+from maylike.training.clicked import NO_CLICK, demands_named, group_members
 
 CardSource: TypeAlias = pl.DataFrame | str | Path | Sequence[pl.DataFrame | str | Path]
 
@@ -23,7 +23,6 @@ _NEEDED = (
     "request", "user", "rank", "item", "type", "schema", "inclusion", "open", "explorer",
     "explorable", "rules", "rule_chances", "rule_targets", "history_score", "signals",
 )  # fmt: skip
-_NO_CLICK = ("impression", "dislike", "cancel", "visit")
 # Attention is taken to fall as rank to minus a power: this one, give or take, until measured.
 USUAL_POWER, POWER_SPREAD = 0.6, 0.3
 
@@ -38,7 +37,7 @@ def read_impressions(model: Model, cards: CardSource, events: Source | None) -> 
         events = stores if events is None else events
     try:
         schema = schema_of(model.recommender)
-        found = (_usable(frame, schema) for part in parts for frame in _frames(part))
+        found = (usable_cards(frame, schema) for part in parts for frame in _frames(part))
         if not (frames := [frame for frame in found if frame is not None]):
             raise InputError(
                 "None of the logged cards has this model's signals. Serve the model first."
@@ -72,7 +71,7 @@ def _frames(part: pl.DataFrame | str | Path) -> Iterator[pl.DataFrame]:
         yield from map(pl.read_parquet, expand(Path(part)))
 
 
-def _usable(cards: pl.DataFrame, schema: str) -> pl.DataFrame | None:
+def usable_cards(cards: pl.DataFrame, schema: str) -> pl.DataFrame | None:
     """A service logs every surface and every model together, and visitors with no id."""
     if "surface" not in cards.columns:
         return cards
@@ -87,29 +86,8 @@ def _clicks(model: Model, cards: pl.DataFrame, events: Source) -> pl.Series:
     log = read_events(events, model.config.data, cards=cards["request"].unique()).table
     if "request" not in log.columns:
         raise InputError('The events need a "request" column, naming the card that led to each.')
-    catalogue, absent = model.recommender.catalogue, pl.lit(None, pl.String)
-    log = log.with_columns(
-        **{name: absent for name in ("query", "kind", "market") if name not in log}
-    )
-    groups = catalogue.demands.ids.extend_constant(None, 1).gather(catalogue.group_of)
-    members = pl.DataFrame({"item": catalogue.demands.ids, "group": groups}).filter(
-        catalogue.is_item
-    )
-    acts = log.filter(~pl.col("action").is_in(_NO_CLICK)).select(
-        "request", "item", "query", own=GROUP_NAME
-    )
-    acts = acts.drop_nulls("request").join(members, "item", "left")
-    named = acts.select(
-        "request",
-        "item",
-        query=pl.col("query").str.to_lowercase(),
-        group=pl.coalesce("own", "group"),
-    )
-    clicks = (
-        named.unpivot(index="request", variable_name="type", value_name="item_id")
-        .rename({"item_id": "item"})
-        .unique()
-    )
+    acts = log.filter(~pl.col("action").is_in(NO_CLICK)).drop_nulls("request")
+    clicks = demands_named(acts, group_members(model.recommender.catalogue), "request").unique()
     joined = cards.select("request", "type", "item").join(
         clicks.with_columns(clicked=True),
         ["request", "type", "item"],

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from maylike.candidates import NOBODY
 from maylike.config import Config, Policy
 from maylike.data.histories import Histories
 from maylike.data.lists import Choices
@@ -159,8 +158,9 @@ def _pools(policy: Policy, period: _Period) -> tuple[Ragged, Floats, Int64s]:
     eligibility = recommender.eligibility(queries, policy)
     candidates, rows = recommender.panel.gather(queries, eligibility, recommender.pool_size, shown)
     lists = candidates.lists
-    is_orphan = candidates.sources == NOBODY
-    scores = with_rules(lists.offsets, recommender.score(candidates), NO_OPINIONS, is_orphan)[0]
+    scores = with_rules(
+        candidates, recommender.score(candidates), NO_OPINIONS, NO_OPINIONS.rules, 0
+    )
     return lists, scores, rows
 
 
