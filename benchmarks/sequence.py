@@ -23,10 +23,10 @@ ALONE = {
     "leave_out": [kind.name for kind in BUILT_IN if kind.name != "sequence"],
     "ranker": {"requests": 0},
 }
-# RecTools pads every history to `session_max_len`, so a short one is much to its advantage.
+# RecTools pads every history and draws negatives for each step, so few of both make it quicker.
 SASREC = {
     "n_factors": 64, "n_blocks": 1, "n_heads": 2, "session_max_len": 20, "dropout_rate": 0.3,
-    "lr": 0.005, "loss": "sampled_softmax", "n_negatives": 128,
+    "lr": 0.005, "loss": "sampled_softmax", "n_negatives": 32,
 }  # fmt: skip
 
 # Seconds of training, then hit rate, MRR and NDCG.
