@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from maylike.candidates import Candidates
-from maylike.kernels.arrays import Bools, Doubles, Floats, Int64s
+from maylike.kernels.arrays import Bools, Doubles, Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel, step
 from maylike.kernels.ragged import Ragged, group
 from maylike.opinions import Opinions
 from maylike.policy.exploration import NOT_EXPLORED, Offers, explore
@@ -78,40 +79,70 @@ def explored(
     lists = candidates.lists
     is_free: Bools = np.ones(len(scores), np.bool_) if chosen.fits is None else chosen.fits.copy()
     is_free[chosen.entries] = False
-    credited = (
-        is_free & (candidates.sources >= 0) & (candidates.sources < expert_count)
-    ).nonzero()[0]
-    pairs = lists.owners[credited] * expert_count + candidates.sources[credited]
-    order = np.lexsort((-scores[credited], pairs))
-    best = credited[order][
-        np.arange(len(order)) - pairs[order].searchsorted(pairs[order]) < OFFERED
-    ]
-
-    by_rule = is_free[opinions.rows]
-    entries = np.concatenate([best, opinions.rows[by_rule]])
-    experts = np.concatenate(
-        [candidates.sources[best], expert_count + opinions.rules[by_rule]]
-    ).astype(np.int64)
-    order = np.lexsort((experts, lists.owners[entries]))
-    offers = Offers(
-        lists.owners[entries][order], experts[order], entries[order], weights[experts[order]]
+    requests, experts, entries, bounds, eligible = _offers(
+        lists.offsets, candidates.sources, scores, is_free, *opinions[:2], expert_count
     )
+    offers = Offers(requests, experts, entries, weights[experts])
     found = explore(chosen.offsets, chosen.entries, offers, *rates, random)
 
-    eligible = Ragged.of(
-        np.bincount(offers.requests, minlength=lists.size), offers.experts
-    ).distinct()
-    is_blocked = ~by_rule & ~np.isin(opinions.rows, np.append(chosen.entries, chosen.pinned))
-    is_open = (np.bincount(lists.owners[opinions.rows], is_blocked, lists.size) == 0) & (
-        rates[0] > 0
-    )
+    is_open = np.full(lists.size, rates[0] > 0)
+    if chosen.fits is not None:
+        is_blocked = ~is_free
+        is_blocked[chosen.entries] = is_blocked[chosen.pinned] = False
+        is_open[lists.owners[opinions.rows[is_blocked[opinions.rows]]]] = False
     chances = Chances(
         np.ones(len(scores)),
         np.ones(len(scores)),
         np.full(len(scores), NOT_EXPLORED),
-        eligible,
+        Ragged(bounds, eligible, np.empty((len(eligible), 0), np.float32)),
         is_open,
     )
     for column, values in zip(chances[:3], found[1:], strict=True):
         column[found.entries] = values
     return chosen._replace(entries=found.entries), chances
+
+
+@kernel
+def _offers(
+    offsets: Int64s, sources: Int32s, scores: Floats, is_free: Bools, rows: Int64s, rules: Int32s,
+    expert_count: int,
+) -> tuple[Int64s, Int64s, Int64s, Int64s, Int32s]:  # fmt: skip
+    """Each offer's request, expert and entry; then the lists of each request's distinct experts.
+
+    The rules' `rows` are in order of request.
+    """
+    count = len(offsets) - 1
+    room = count * expert_count * OFFERED + len(rows)
+    offers, named = np.empty((3, room), np.int64), np.empty(room, np.int32)
+    bounds = np.zeros(count + 1, np.int64)
+    tops = np.empty((expert_count, OFFERED + 1), np.int64)
+    last_request = np.full(expert_count + (rules.max() + 1 if len(rules) else 0), -1)
+    end = distinct = opinion = 0
+    for request in range(count):
+        start, tops[:] = end, -1
+        for row in range(offsets[request], offsets[request + 1]):
+            if is_free[row] and 0 <= sources[row] < expert_count:
+                _insert(tops, sources[row], row, scores)
+        for expert in range(expert_count):
+            for place in range(OFFERED):
+                offers[1, end], offers[2, end] = expert, tops[expert, place]
+                end += tops[expert, place] >= 0
+        while opinion < len(rows) and rows[opinion] < offsets[request + 1]:
+            offers[1, end], offers[2, end] = expert_count + rules[opinion], rows[opinion]
+            end += is_free[rows[opinion]]
+            opinion += 1
+        for offer in range(start, end):
+            offers[0, offer], named[distinct] = request, offers[1, offer]
+            distinct += last_request[offers[1, offer]] != request
+            last_request[offers[1, offer]] = request
+        bounds[request + 1] = distinct
+    return offers[0, :end], offers[1, :end], offers[2, :end], bounds, named[:distinct]
+
+
+@step
+def _insert(tops: Int64s, expert: int, row: int, scores: Floats) -> None:
+    place = OFFERED
+    while place and (tops[expert, place - 1] < 0 or scores[tops[expert, place - 1]] < scores[row]):
+        tops[expert, place] = tops[expert, place - 1]
+        place -= 1
+    tops[expert, place] = row

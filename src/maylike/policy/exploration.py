@@ -47,25 +47,10 @@ def explore(
     random: np.random.Generator,
 ) -> Explored:
     """A request gets an insertion with chance `rate`, or else a swap of two slots with `swaps`."""
-    count = len(offsets) - 1
-    _, pair, sizes = np.unique(
-        offers.requests << 32 | offers.experts, return_inverse=True, return_counts=True
-    )
-    shares = offers.weights / sizes[pair]
-    shares = shares / np.bincount(offers.requests, shares, count)[offers.requests]
-    # Several experts may offer one candidate, and its chance is their sum.
-    totals = np.bincount(offers.entries, shares)[offers.entries] if len(shares) else shares
-    bounds = offers.requests.searchsorted(np.arange(count + 1))
-    offered = (
-        bounds,
-        offers.entries,
-        offers.experts,
-        shares.astype(np.float64),
-        totals.astype(np.float64),
-    )
-    return Explored(
-        *_explore(offsets, ranked, *offered, float(rate), float(swaps), random.random((count, 3)))
-    )
+    bounds, shares, totals = _shares(*offers, len(offsets) - 1)
+    offered = bounds, offers.entries, offers.experts, shares, totals
+    draws = random.random((len(offsets) - 1, 3))
+    return Explored(*_explore(offsets, ranked, *offered, float(rate), float(swaps), draws))
 
 
 def correction_weights(triggers: Array, samples: Array) -> Doubles:
@@ -73,6 +58,32 @@ def correction_weights(triggers: Array, samples: Array) -> Doubles:
     sampled = samples > 0
     shares = triggers * sampled / max((triggers * sampled).sum(), 1)
     return shares * samples.sum() / np.maximum(samples, 1)
+
+
+@kernel
+def _shares(
+    requests: Int64s, experts: Int64s, entries: Int64s, weights: Array, count: int
+) -> tuple[Int64s, Doubles, Doubles]:
+    """Where each request's offers begin; each offer's chance of being drawn, and its entry's."""
+    bounds = np.searchsorted(requests, np.arange(count + 1))
+    shares, totals = np.empty(len(entries)), np.empty(len(entries))
+    sizes = np.zeros(experts.max() + 1 if len(experts) else 0, np.int64)
+    # Several experts may offer one candidate, and its chance is their sum.
+    by_entry = np.zeros(entries.max() + 1 if len(entries) else 0)
+    for request in range(count):
+        own, whole = range(bounds[request], bounds[request + 1]), 0.0
+        for offer in own:
+            sizes[experts[offer]] += 1
+        for offer in own:
+            shares[offer] = weights[offer] / sizes[experts[offer]]
+            whole += shares[offer]
+        for offer in own:
+            sizes[experts[offer]] = 0
+            shares[offer] /= whole
+            by_entry[entries[offer]] += shares[offer]
+        for offer in own:
+            totals[offer] = by_entry[entries[offer]]
+    return bounds, shares, totals
 
 
 @kernel
