@@ -7,14 +7,13 @@ import polars as pl
 
 from maylike.data.asking import ask_one, checked_k
 from maylike.errors import InputError, suggestion
+from maylike.evaluation.workings import card_workings
 from maylike.experts.journeys import ACTIONS, Journeys
 from maylike.experts.places import PlacePopularity
 from maylike.experts.transitions import Transitions
-from maylike.kernels.arrays import Floats
-from maylike.kernels.ragged import Ragged, rows_of
+from maylike.kernels.arrays import Floats, Int32s
+from maylike.kernels.ragged import Ragged
 from maylike.model import Model
-from maylike.opinions import POOLED_SIGNALS, card_signals
-from maylike.rankers import Evidence, Ranker
 from maylike.reading.actions import KNOWN_ACTIONS
 
 # A behaviour needs this many users to be listed.
@@ -31,11 +30,13 @@ def explain(
     k = checked_k(k)
     if history is not None:
         return _for_user(model, history, k, **request)
-    return _transitions(model, k) if city is None else _for_city(model, city, k)
+    return transitions_of(model, k) if city is None else _for_city(model, city, k)
 
 
-def _transitions(model: Model, k: int) -> dict[str, pl.DataFrame]:
+def transitions_of(model: Model, k: int, after: Int32s | None = None) -> dict[str, pl.DataFrame]:
+    """The likeliest steps from any demand, or from those `after`."""
     catalogue, tables = model.recommender.catalogue, {}
+    after = np.arange(len(catalogue), dtype=np.int32) if after is None else after
     titles = pl.Series(catalogue.titles)
     if journeys := model.recommender.expert(Journeys):
         links = journeys.links.take(journeys.behaviours)
@@ -43,6 +44,7 @@ def _transitions(model: Model, k: int) -> dict[str, pl.DataFrame]:
         own, other = catalogue.group_of[sources // ACTIONS], catalogue.group_of[links.keys]
         is_news = (
             (users >= LEAST_USERS)
+            & np.isin(sources // ACTIONS, after)
             & (links.keys != sources // ACTIONS)
             & ((own != other) | (own < 0))
         )
@@ -71,15 +73,12 @@ def _transitions(model: Model, k: int) -> dict[str, pl.DataFrame]:
                 pl.DataFrame(rows, header, orient="row").sort("share", descending=True).head(k)
             )
     if transitions := model.recommender.expert(Transitions):
-        links = transitions.successors
-        links = links.where(
-            (links.keys != links.owners)
-            & catalogue.is_item[links.keys]
-            & catalogue.is_item[links.owners]
-        )
+        items = after[catalogue.is_item[after]]
+        links = transitions.successors.take(items)
+        links = links.where((links.keys != items[links.owners]) & catalogue.is_item[links.keys])
         best = (-links.values[:, 1]).argsort(kind="stable")[:k]
         columns = {
-            "after": titles.gather(links.owners[best]),
+            "after": titles.gather(items[links.owners[best]]),
             "comes": titles.gather(links.keys[best]),
         }
         tables["next items"] = pl.DataFrame(columns | {"share": links.values[best, 1]})
@@ -122,65 +121,21 @@ def _for_user(
     queries = ask_one(
         model.encoder, recommender.catalogue.demands, {}, history, user, time, context
     )
-    draft = recommender.draft(queries, k, chosen, None)
-    cards, panel, shown = recommender.cards(queries, draft), recommender.panel, draft.entries
+    cards, chances, names, effects = card_workings(recommender, queries, k, chosen)
     titles = pl.Series(
         [recommender.catalogue.titles[each] for each in cards.lists.keys.tolist()], dtype=pl.String
     )
-    card = pl.DataFrame({"rank": np.arange(len(shown)) + 1, "demand": titles})
-
-    chances = np.full((len(draft.scores), len(recommender.source_names)), np.nan, np.float32)
-    for index, ((lists, _), (scale, power)) in enumerate(
-        zip(panel.propose(queries), panel.trust, strict=True)
-    ):
-        chances[shown, index] = (
-            scale * rows_of(lists.values, lists.find(cards.lists))[:, 0] ** power
-        )
-    chances[draft.opinions.rows, len(panel.experts) + draft.opinions.rules] = draft.opinions.chances
-
-    signals, score = draft.candidates.lists.values, recommender.score(draft.candidates, chosen)
-    parts = _parts(recommender.ranker_for(chosen), signals, panel.columns, score, "pool")
-    parts["rules"] = draft.history_scores - score
-    if learned := recommender.card_ranker_for(chosen):
-        rows = card_signals(
-            signals,
-            draft.history_scores,
-            recommender.recorded(draft.opinions),
-            learned.click_rates,
-            learned.own_columns,
-        )
-        names = (
-            *panel.columns,
-            *POOLED_SIGNALS,
-            *(f"rule:{each}" for each in learned.rule_ids[: learned.own_columns]),
-        )
-        kept = 0 if isinstance(learned.ranker, Evidence) else learned.history_share
-        parts = {name: kept * values for name, values in parts.items()}
-        for name, values in zip(names, learned.ranker.contributions(rows).T, strict=True):
-            parts[name] = parts.get(name, 0) + values
-    parts["boosts"] = draft.scores - sum(parts.values())
-    # A score only means anything beside the other candidates'.
-    effects = np.nan_to_num(np.column_stack([*parts.values()]))
-    effects = (effects - effects.mean(axis=0))[shown]
-    features = _long(
-        card, [*parts], np.where(np.abs(effects) > 1e-4, effects, np.nan), "feature", "effect"
-    )
+    card = pl.DataFrame({"rank": np.arange(len(titles)) + 1, "demand": titles})
+    features = _long(card, names, effects, "feature", "effect")
     share = pl.col("effect").abs() / pl.col("effect").abs().sum().over("rank")
     return {
         "card": card.with_columns(
             score=cards.lists.values[:, 0],
             reason=pl.Series([*map(recommender.explain, cards.reasons.tolist())], dtype=pl.String),
         ),
-        "opinions": _long(card, recommender.source_names, chances[shown], "expert", "chance"),
+        "opinions": _long(card, recommender.source_names, chances, "expert", "chance"),
         "features": features.with_columns(share=share),
     }
-
-
-def _parts(
-    ranker: Ranker | None, signals: Floats, names: tuple[str, ...], score: Floats, rest: str
-) -> dict[str, Floats]:
-    parts = {} if ranker is None else dict(zip(names, ranker.contributions(signals).T, strict=True))
-    return {rest: score - sum(parts.values()), **parts}
 
 
 def _long(

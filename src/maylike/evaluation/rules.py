@@ -13,7 +13,7 @@ from maylike.evaluation.offpolicy import weighted_rate
 from maylike.kernels.ragged import Ragged, ranges
 from maylike.kernels.threads import in_parallel, spans
 from maylike.model import Model
-from maylike.reading.events import read_events
+from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
 from maylike.recommender import BATCH
 from maylike.training.impressions import CardSource, attention, read_impressions
@@ -25,7 +25,7 @@ NEXT_EVENTS = 5
 ALL_RULES = "(all rules)"
 
 
-def try_rules(model: Model, events: Source) -> pl.DataFrame:
+def try_rules(model: Model, events: Source | Events) -> pl.DataFrame:
     """Replay a log: how often each of a model's rules is set off, finds a target, and is right."""
     recommender, table = model.recommender, without_bots(read_events(events, model.config.data))
     catalogue, rules = recommender.catalogue, recommender.rulebook.rules

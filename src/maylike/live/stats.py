@@ -1,6 +1,7 @@
 """Keeps a store's figures as documents with no user in them, and reads them back."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -107,6 +108,19 @@ def read_stats(store: Store, days: int = 30) -> Stats:
     shown = _days(store, progress, days) if progress else []
     as_of = progress.latest.time if progress else None
     return Stats(as_of=as_of, period=summed(shown), days=shown, experiments=tests)
+
+
+def read_brief_stats(store: Store, days: int) -> Stats:
+    """With experts and rules in the period alone, as they are most of each day's bulk."""
+    return _brief(store, store.revision(), days)
+
+
+@lru_cache(maxsize=4)
+def _brief(store: Store, revision: int, days: int) -> Stats:
+    stats = read_stats(store, days)
+    for day in stats.days:
+        day.sources = []
+    return stats
 
 
 def _days(store: Store, progress: _Progress, count: int) -> list[Day]:

@@ -38,7 +38,7 @@ class Rulebook:
     ) -> None:
         compiler, rows = Compiler(catalogue, by_appeal), []
         self.rules, self.skipped, self._catalogue = list[Rule](), dict[str, str](), catalogue
-        for rule in rules:
+        for rule in (each for each in rules if each.enabled):
             try:
                 rows.append(compiler.row(rule))
                 self.rules.append(rule)

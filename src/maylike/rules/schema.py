@@ -71,6 +71,7 @@ class Rule(Struct, frozen=True):
     ends: date | None = None
     # Whether to skip the rule, and not refuse it, for items that lack its columns.
     optional: bool = False
+    enabled: bool = True
 
 
 RuleSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]

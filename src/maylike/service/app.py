@@ -17,7 +17,17 @@ from starlette.routing import Match, Route
 from starlette.types import Receive, Scope, Send
 
 from maylike.live.upkeep import die_with_parent
-from maylike.service import metrics, openapi, serving, steering, stock, users, watching
+from maylike.service import (
+    console,
+    looking,
+    metrics,
+    openapi,
+    serving,
+    steering,
+    stock,
+    users,
+    watching,
+)
 from maylike.service.endpoints import Endpoint
 from maylike.service.failures import STATUSES, Failure, Problem, RefusalError, problem_of
 from maylike.service.guard import admit
@@ -26,7 +36,14 @@ from maylike.service.worker import Worker, working
 
 LARGEST_BODY = 8_000_000
 BODY_SECONDS = 30
-SECTIONS = (serving.section, users.section, stock.section, steering.section, watching.section)
+SECTIONS = (
+    serving.section,
+    users.section,
+    stock.section,
+    steering.section,
+    looking.section,
+    watching.section,
+)
 
 _JSON = "application/json"
 _HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
@@ -43,6 +60,7 @@ def create_app(settings: Settings) -> Starlette:
     die_with_parent()
     endpoints = [each for section in SECTIONS for each in section.endpoints]
     endpoints.append(Endpoint("GET", "/openapi.json", "open", _describe))
+    endpoints += console.files.endpoints
     routes = [Route(each.path, _Served(each), methods=[each.method]) for each in endpoints]
     app = Starlette(routes=routes, lifespan=lifespan, exception_handlers={HTTPException: _unrouted})
     # A redirect would be built from the Host header before that has been checked.
