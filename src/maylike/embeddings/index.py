@@ -42,26 +42,28 @@ class Index:
     centres: Floats
     cells: Int32s
     probes: int
+    # Stands in for `EXACT_LIMIT`, for an index that every request searches.
+    exact_limit: int | None = None
 
     @staticmethod
     def exact(units: Floats) -> "Index":
         return Index(units, units[:0], np.empty(0, np.int32), 0)
 
     @staticmethod
-    def of(units: Floats, threads: int) -> "Index":
+    def of(units: Floats, threads: int, exact_limit: int | None = None) -> "Index":
         filled = np.einsum("ij,ij->i", units, units).nonzero()[0]
-        if len(filled) <= EXACT_LIMIT:
-            return Index.exact(units)
+        if len(filled) <= (exact_limit or EXACT_LIMIT):
+            return replace(Index.exact(units), exact_limit=exact_limit)
         count, random = int(1.5 * np.sqrt(len(filled))), np.random.default_rng(0)
         sample = units[random.choice(filled, min(count * _POINTS_PER_CELL, len(filled)), False)]
         centres = _cluster(sample, count, threads)
-        index = Index(units, centres, _nearest_centres(units, centres, threads), 0)
+        index = Index(units, centres, _nearest_centres(units, centres, threads), 0, exact_limit)
         return replace(index, probes=index._probes_needed(sample[-_SAMPLE:], threads))
 
     def moved(self, units: Floats, changed: Array, threads: int) -> "Index":
         """The index after some rows have changed, or have been added."""
         if not self.probes:
-            return Index.of(units, threads)
+            return Index.of(units, threads, self.exact_limit)
         cells = np.resize(self.cells, len(units))
         cells[changed] = _nearest_centres(units[changed], self.centres, threads)
         return replace(self, units=units, cells=cells)
@@ -69,7 +71,8 @@ class Index:
     def nearest(self, queries: Floats, count: int, among: Selection, threads: int) -> Ragged:
         """For each query, the selected rows with the highest products, best first."""
         count = min(count, len(among.members))
-        if not (self.probes and len(among.members) > max(EXACT_LIMIT, 100 * count)):
+        limit = max(self.exact_limit or EXACT_LIMIT, 100 * count)
+        if not (self.probes and len(among.members) > limit):
             return self._exhaustively(queries, count, among, threads)
         found = self._approximately(queries, count, among, threads)
         # Cells are a poor guide once a filter has ruled out a query's own surroundings.

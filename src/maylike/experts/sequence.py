@@ -19,6 +19,8 @@ from maylike.sequence.encoder import SequenceEncoder
 from maylike.sequence.extra import require_training
 
 PROPOSED = 60
+# Reading more vectors than this would cost a request more than the network does.
+EXACT_LIMIT = 15_000
 
 
 class _Reading(NamedTuple):
@@ -56,7 +58,7 @@ class NextInSequence(Follower):
         guide, is_new = lessons.guide(cls), lessons.is_new
         start = None if guide is None or is_new is None else (guide.encoder, is_new)
         encoder = learn_next(lessons.log, lessons.catalogue, lessons.config, start, report)
-        return cls(encoder, Index.of(encoder.units, lessons.config.threads))
+        return cls(encoder, Index.of(encoder.units, lessons.config.threads, EXACT_LIMIT))
 
     def adapted(self, catalogue: Catalogue, config: Config) -> Self:
         encoder, before = self.encoder.adapted(catalogue), self.encoder.units

@@ -19,6 +19,7 @@ from maylike.model import Model
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
 from maylike.reading.labels import Labels, read_labels
+from maylike.sequence.extra import require_training
 from maylike.summary import Summary
 from maylike.training.fit import fit
 from maylike.training.rehearsals import recommender_of
@@ -104,6 +105,8 @@ def ready_config(
     """The settings, checked against this machine before any time goes on reading."""
     chosen = read_config(config, **settings)
     device_named(chosen.embedding.device)
+    if chosen.sequence.kind != "none":
+        require_training()
     progress("Reading", 0)
     return chosen
 
