@@ -51,12 +51,21 @@ class Batcher(Generic[Job, Result]):
     async def _drain(self) -> None:
         try:
             while self._queue:
+                await self._gathered()
                 if batch := self._next_batch():
                     await self._serve(batch)
-                # Lets the answers out before the next batch begins.
-                await asyncio.sleep(0)
         finally:
             self._draining = None
+
+    async def _gathered(self) -> None:
+        """Let the last answers out, and in the requests that have reached their sockets.
+
+        Else those would sit out a whole batch, two turns of the loop short of the queue.
+        """
+        waiting = -1
+        while waiting < self._waiting and waiting < self._limits.batch:
+            waiting = self._waiting
+            await asyncio.sleep(0)
 
     def _next_batch(self) -> list[_Waiter[Job, Result]]:
         batch, size, now = [], 0, asyncio.get_running_loop().time()

@@ -6,7 +6,9 @@ import signal
 import socket
 import tempfile
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
+from typing import Any, cast
 
 import uvicorn
 from uvicorn.config import STARTUP_FAILURE
@@ -48,18 +50,37 @@ def serve(model: Model, settings: Settings, rules: RuleSource | None = None) -> 
 def _bound(settings: Settings) -> socket.socket:
     """Not yet listening, so that until a worker is ready callers are refused and not kept."""
     try:
-        family, kind, protocol, _, address = socket.getaddrinfo(
+        family, *_, address = socket.getaddrinfo(
             settings.host, settings.port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP
         )[0]
-        port = socket.socket(family, kind, protocol)
-        port.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        port.bind(address)
+        return _socket_at(family, address, socket.SO_REUSEADDR)
     except (OSError, UnicodeError) as error:
         raise ConfigError(
             f"Cannot listen on {settings.host}, port {settings.port}: {error}. "
             "Choose another with --host or --port."
         ) from None
+
+
+def _socket_at(family: int, address: Any, *options: int) -> socket.socket:
+    port = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    for option in options:
+        port.setsockopt(socket.SOL_SOCKET, option, 1)
+    port.bind(address)
     return port
+
+
+@dataclass(frozen=True)
+class _OnePerWorker:
+    """Arrives in each worker as a socket of its own, among which the kernel deals connections.
+
+    On one shared socket, the worker that wakes first takes a client's whole pool.
+    """
+
+    port: socket.socket
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        sharing = socket.SO_REUSEADDR, socket.SO_REUSEPORT
+        return _socket_at, (self.port.family, self.port.getsockname(), *sharing)
 
 
 def _run(settings: Settings, store: Store, port: socket.socket) -> None:
@@ -89,7 +110,7 @@ def _run(settings: Settings, store: Store, port: socket.socket) -> None:
             uvicorn.Server(config).run([port])
             return
         os.environ[SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory("-maylike"))
-        supervisor = Multiprocess(config, [port])
+        supervisor = Multiprocess(config, [cast(socket.socket, _OnePerWorker(port))])
         supervisor.run()
         if any(each.exitcode == STARTUP_FAILURE for each in supervisor.processes):
             raise ModelError("A worker could not start. The log above says why.")
