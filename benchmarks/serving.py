@@ -14,6 +14,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from maylike.live.versions import Versions
 from maylike.store import open_store
 from maylike.store.transfer import import_events
 
-SECONDS, BATCH, KILLS, STRANGERS = 15, 500, 20, 1_000_000
+SECONDS, BATCH, KILLS, STRANGERS = 12, 500, 20, 1_000_000
 HEADER = ("Requests/s", "Median, ms", "p99, ms", "Failed")
 
 
@@ -58,15 +59,19 @@ class Bench:
         }
 
     def speed(self) -> None:
+        """Callers who each send a request as soon as they have an answer; then random arrivals."""
         rows = []
-        for workers, rates in ((1, (100, 1000, 1500, None)), (2, (2000, None))):
+        for workers, callers, rates in ((1, (1, 6, 64), (1000,)), (2, (8, 64), (1000, 2000))):
             with serving(self.model, self.store, "--workers", workers) as (port, _):
                 # The second worker may be ready later than the first.
                 time.sleep(3)
+                ask = partial(drive, port, "/v1/recommend", self.ask)
+                for each in callers:
+                    results = ask(SECONDS * min(700 * each, 1500), connections=each)
+                    rows.append((workers, f"{each} at a time", *figures(results)))
                 for rate in rates:
-                    results = drive(port, "/v1/recommend", self.ask, SECONDS * (rate or 2000), rate)
-                    rows.append((workers, rate or "flat out", *figures(results)))
-        print_table(("Workers", "Offered", *HEADER), rows)
+                    rows.append((workers, f"{rate}/s", *figures(ask(SECONDS * rate, rate))))
+        print_table(("Workers", "Load", *HEADER), rows)
 
     def swap(self) -> None:
         other = maylike.load(self.model).with_items([{"item": "one more"}])
@@ -86,11 +91,14 @@ class Bench:
         print_table(("Swaps", *HEADER), [(served - 1, *figures(results))])
 
     def ingestion(self) -> None:
-        with serving(self.model, self.folder / "ingested.db") as (port, _):
-            bulk = drive(port, "/v1/events", self.events, 1000, connections=4)
-            lone = drive(port, "/v1/events", lambda n: self.events(10**7 + n, 1), 30_000)
-        rows = [(size, round(size * r.rate), r.failed) for size, r in ((BATCH, bulk), (1, lone))]
-        print_table(("Events in a request", "Durable events/s", "Failed"), rows)
+        """No two events of a batch share a user, which is the store's worst case."""
+        rows = []
+        for size, callers, requests in ((BATCH, 4, 1000), (BATCH, 16, 1000), (1, 64, 20_000)):
+            with serving(self.model, self.folder / f"{callers}.db") as (port, _):
+                events = partial(self.events, size=size)
+                results = drive(port, "/v1/events", events, requests, connections=callers)
+            rows.append((size, callers, round(size * results.rate), results.failed))
+        print_table(("Events in a request", "Callers", "Durable events/s", "Failed"), rows)
 
     def memory(self) -> None:
         """Each new user sends an event, and one in ten gets a card."""

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,12 @@ from maylike.recommender import BATCH, Recommender
 
 def schema_of(recommender: Recommender) -> str:
     """Cards can be learned from by any model whose signals have the same names."""
-    return hashlib.sha256("\n".join(recommender.panel.columns).encode()).hexdigest()[:16]
+    return _digest(recommender.panel.columns)
+
+
+@lru_cache(maxsize=16)
+def _digest(columns: tuple[str, ...]) -> str:
+    return hashlib.sha256("\n".join(columns).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
