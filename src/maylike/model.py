@@ -37,6 +37,7 @@ from maylike.reranking import LIST_SIGNALS
 from maylike.rules.schema import RuleSource, read_rules
 from maylike.similarity import Similarity
 from maylike.summary import Summary
+from maylike.web.tables import Results
 from maylike.writing import VECTORS, write_file
 
 _NO_POLICY_FOR_LISTS = (
@@ -67,6 +68,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<maylike.Model of {self.recommender.catalogue.is_item.sum():,} items>"
+
+    def _repr_html_(self) -> str:
+        return self.summary._repr_html_()
 
     def recommend(
         self,
@@ -113,7 +117,7 @@ class Model:
             "item" if demand in new_ids else catalogue.type_names[demand] for demand in demands
         ]
         reasons = map(self.recommender.explain, cards.reasons.tolist())
-        return list(map(Recommendation, items, scores, reasons, titles, types))
+        return Results(map(Recommendation, items, scores, reasons, titles, types))
 
     def recommend_batch(
         self,
@@ -170,7 +174,7 @@ class Model:
         """
         intent_model, catalogue = self.require_intent(), self.recommender.catalogue
         queries = ask_one(self.encoder, catalogue.demands, {}, history, None, time, None)
-        return intent_model.answer(queries, checked_k(k), catalogue)[0]
+        return Results(intent_model.answer(queries, checked_k(k), catalogue)[0])
 
     def intent_batch(
         self,
@@ -233,12 +237,12 @@ class Model:
             found.lists.values[:, 0].tolist(),
             found.is_covisited.tolist(),
         )
-        return [
+        return Results(
             Recommendation(
                 catalogue.ids[item], score, reasons[is_covisited], catalogue.titles[item]
             )
             for item, score, is_covisited in zip(*rows, strict=True)
-        ]
+        )
 
     def similar_batch(
         self,

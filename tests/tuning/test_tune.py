@@ -70,6 +70,7 @@ def test_nothing_is_changed_on_noise():
     assert found.findings.best.changes
     assert found.config == found.start
     assert "not surely better" in repr(found)
+    assert "not surely better on the held-out requests</td>" in found._repr_html_()
 
 
 @pytest.mark.parametrize(

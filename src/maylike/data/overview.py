@@ -11,16 +11,20 @@ from maylike.data.demands import DemandType
 from maylike.data.histories import SECOND, Histories
 from maylike.reading.events import Events
 from maylike.reading.headers import CONTEXT
+from maylike.web.tables import html_table
 
 
 class Described(ABC):
-    """Prints as labelled sentences."""
+    """Prints as labelled sentences, and in a notebook as a table of them."""
 
     @abstractmethod
     def lines(self) -> list[tuple[str, str]]: ...
 
     def __repr__(self) -> str:
         return "\n".join(f"{label + ':':<12}{text}" for label, text in self.lines())
+
+    def _repr_html_(self) -> str:
+        return html_table((), self.lines())
 
 
 @dataclass(frozen=True, repr=False)

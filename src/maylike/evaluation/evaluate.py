@@ -1,7 +1,7 @@
 """`maylike.evaluate`: train on the earlier part of a log, and replay the rest as requests."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from maylike.data.bots import without_bots
 from maylike.data.dataset import Dataset
 from maylike.data.demands import Demands, DemandType
 from maylike.data.encoding import Encoder, with_items_of
+from maylike.data.overview import Overview
 from maylike.data.queries import Queries
 from maylike.errors import InputError
 from maylike.evaluation.bookings import BookedRank, booked_rank
@@ -23,11 +24,13 @@ from maylike.evaluation.metrics import (
     Estimate,
     coverage,
     figures_frame,
+    figures_html,
     figures_text,
     gains,
     mean_over_users,
     target_ranks,
 )
+from maylike.evaluation.sitting import Sitting
 from maylike.experts import Expert
 from maylike.experts.popularity import Popularity
 from maylike.kernels.arrays import Array, Doubles
@@ -62,6 +65,7 @@ class Evaluation:
     split: str
     model: Model
     booked: BookedRank | None
+    sitting: Sitting = field(compare=False)
     intent: IntentEvaluation | None = None
 
     def to_frame(self) -> pl.DataFrame:
@@ -83,6 +87,10 @@ class Evaluation:
         return f"{card}\n\n{self.intent}" if self.intent else card
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        card = figures_html(self.figures, self.caption())
+        return card + self.intent._repr_html_() if self.intent else card
 
 
 def evaluate(
@@ -126,11 +134,24 @@ def evaluate(
     if not len(replay):
         raise _too_small(whole)
     _, users = np.unique(replay.owners, return_inverse=True)
-    figures, recall = _measure(recommender, replay, users, k, chosen, partial(progress, "Testing"))
+    report = partial(progress, "Testing")
+    figures, recall, hits = _measure(recommender, replay, users, k, chosen, report)
+    overview = replace(
+        Overview.of(whole, log, recommender.catalogue, model.summary.log.notes),
+        items=int(demands.are(DemandType.ITEM).sum()),
+    )
+    sitting = Sitting(overview, demands, later, replay, _plain_policy(chosen), users, hits)
     booked = booked_rank(recommender, log, later)
     split = "after one cut in time" if log.has_times else "from the last users and last events"
     user_count = int(users.max()) + 1
-    return Evaluation(figures, recall, k, len(replay), user_count, split, model, booked, intent)
+    return Evaluation(
+        figures, recall, k, len(replay), user_count, split, model, booked, sitting, intent
+    )
+
+
+def _plain_policy(config: Config) -> Policy:
+    """Filters, pins and the like belong to serving."""
+    return Policy(rivals=config.policy.rivals, booked_days=config.policy.booked_days)
 
 
 def _too_small(events: Events) -> InputError:
@@ -158,8 +179,9 @@ def _answers(
 
 def _measure(
     recommender: Recommender, replay: Replay, users: Array, k: int, config: Config, report: Report
-) -> tuple[dict[str, dict[str, Estimate]], Estimate]:
-    policy = Policy(rivals=config.policy.rivals, booked_days=config.policy.booked_days)
+) -> tuple[dict[str, dict[str, Estimate]], Estimate, dict[str, Doubles]]:
+    """Each method's figures, the candidates' recall, and each method's hit on each request."""
+    policy = _plain_policy(config)
 
     def judge(span: slice) -> dict[str, tuple[Doubles, Doubles, Ragged]]:
         part, verdicts = replay[span], {}
@@ -170,11 +192,12 @@ def _measure(
 
     batches = list(in_parallel(judge, spans(len(replay), BATCH), config.threads, report))
     item_count = int(recommender.catalogue.recommendable.sum())
-    figures = {}
+    figures, hits = {}, {}
     for method in batches[0]:
         above, tied, cards = zip(*(batch[method] for batch in batches), strict=True)
         earned = gains(np.concatenate(above), np.concatenate(tied), min(k, max(item_count, 1)))
+        hits[method] = earned["hit_rate"]
         figures[method] = {name: mean_over_users(values, users) for name, values in earned.items()}
         figures[method]["coverage"] = coverage(Ragged.stack(cards), users, item_count, config.seed)
     reached = np.isfinite(np.concatenate([batch[MODEL][0] for batch in batches]))
-    return figures, mean_over_users(reached, users)
+    return figures, mean_over_users(reached, users), hits

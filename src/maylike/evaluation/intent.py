@@ -18,6 +18,7 @@ from maylike.evaluation.metrics import (
     Estimate,
     calibration_error,
     figures_frame,
+    figures_html,
     figures_text,
     gains,
     label_ranks,
@@ -72,6 +73,9 @@ class IntentEvaluation:
         return f"{figures_text(self.figures)}\n{self.caption()}"
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return figures_html(self.figures, self.caption())
 
 
 def evaluate_intent(

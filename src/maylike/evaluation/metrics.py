@@ -8,6 +8,7 @@ import polars as pl
 
 from maylike.kernels.arrays import Array, Doubles, Floats, Int32s
 from maylike.kernels.ragged import Ragged
+from maylike.web.tables import html_table
 
 # The half-width of a 95% interval, in standard errors.
 Z = 1.96
@@ -128,6 +129,11 @@ def figures_frame(figures: Mapping[str, Mapping[str, Estimate]]) -> pl.DataFrame
         for metric, estimate in estimates.items()
     ]
     return pl.DataFrame(rows, ["method", "metric", *Estimate._fields], orient="row")
+
+
+def figures_html(figures: Mapping[str, Mapping[str, Estimate]], caption: str) -> str:
+    rows = ([method, *each.values()] for method, each in figures.items())
+    return html_table(["method", *figures[MODEL]], rows, caption)
 
 
 def figures_text(figures: Mapping[str, Mapping[str, Estimate]]) -> str:

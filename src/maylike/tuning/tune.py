@@ -14,6 +14,7 @@ import polars as pl
 from maylike.config import Config, ConfigSource
 from maylike.data.asking import checked_k
 from maylike.data.dataset import Dataset
+from maylike.data.overview import Described
 from maylike.errors import ConfigError, InputError, suggestion
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
@@ -32,7 +33,7 @@ TOML: Formats = {".toml": lambda frame, file: file.write(frame.item().encode())}
 
 
 @dataclass(frozen=True, repr=False)
-class Tuning:
+class Tuning(Described):
     """What a search found. `start` is the defaults, with the user's own settings over them."""
 
     use: str
@@ -85,9 +86,6 @@ class Tuning:
         if self.findings.best.changes:
             return "the winner diverged when trained afresh"
         return "nothing beat them on validation"
-
-    def __repr__(self) -> str:
-        return "\n".join(f"{label + ':':<12}{text}" for label, text in self.lines())
 
 
 def tune(
