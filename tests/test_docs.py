@@ -54,6 +54,11 @@ def test_the_examples_run(page, follow):
     assert follow(page).model.recommend([])
 
 
+def test_the_report_example_writes_its_page(follow):
+    follow("report.md")
+    assert "<h1>Travel</h1>" in Path("report.html").read_text(encoding="utf-8")
+
+
 def test_the_rankers_examples_give_what_they_say(follow):
     ran = follow("rankers.md")
     assert ran.parts.shape == (10, 4)

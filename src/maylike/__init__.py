@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from maylike.evaluation.rules import rule_report, try_rules
     from maylike.intent.evidence import Intent
     from maylike.model import Model, Recommendation, load
+    from maylike.report import write_report
     from maylike.training.clicks import learn
     from maylike.training.train import check, embed, train
     from maylike.training.update import update
@@ -37,6 +38,7 @@ __all__ = [
     "train",
     "try_rules",
     "update",
+    "write_report",
 ]
 
 # Imported on first use, so that `maylike --help` does not wait for Numba and Polars.
@@ -56,6 +58,7 @@ _HOMES = {
     "load": "model",
     "train": "training.train",
     "update": "training.update",
+    "write_report": "report",
 }
 
 

@@ -7,7 +7,7 @@ import pytest
 from logs import ring, walks
 
 import maylike
-from maylike.cli import display, simulating
+from maylike.cli import display
 
 
 @pytest.fixture
@@ -52,14 +52,6 @@ def test_a_terminal_gets_titles_as_plain_text(run, monkeypatch):
     shown = run("recommend model --events history.csv --user u0").out
     assert "[red]Loft" in shown
     assert "\x1b[2J" not in shown
-
-
-def test_the_demo_labels_its_results_as_simulated(run, monkeypatch):
-    monkeypatch.setattr(simulating, "DEMO_EVENTS", 4000)
-    outcome = run("demo")
-    assert outcome.code == 0
-    assert "Accuracy on the rest (simulated)" in outcome.out
-    assert outcome.out.count("You may like") == 3
 
 
 @pytest.mark.parametrize(

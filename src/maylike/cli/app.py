@@ -10,6 +10,7 @@ from typer import Exit, Option, Typer
 
 from maylike.cli import (
     answering,
+    demonstrating,
     display,
     intending,
     learning,
@@ -30,7 +31,7 @@ app = Typer(
 )
 
 for command in (
-    simulating.demo,
+    demonstrating.demo,
     learning.check,
     learning.train,
     learning.evaluate,

@@ -139,6 +139,9 @@ def evaluate(
         int | None, Option("-k", min=1, help="Default: 10 items, or 5 labels with --intent-only.")
     ] = None,
     out: options.ResultFile = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a report, as one .html file.")
+    ] = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     skip_bad_rows: options.SkipBadRows = False,
@@ -146,10 +149,12 @@ def evaluate(
 ) -> None:
     """Train on the earlier part of a log, and measure accuracy on the rest."""
     from maylike.cli.results import check_result_file, is_shown, write_results
+    from maylike.report import HTML, write_report
 
     flags = _model_flags(labels, label_attribute, goals, sequence)
     chosen = options.settings(config, skip_bad_rows, encoding, seed=seed, threads=threads, **flags)
     check_result_file(out, [*events, items, labels])
+    check_result_file(report, [*events, items, labels], formats=HTML, option="--report")
     card: Evaluation | None = None
     intent: IntentEvaluation | None
     with display.progress_bars() as progress:
@@ -159,10 +164,15 @@ def evaluate(
         else:
             card = maylike.evaluate(events, items, chosen, **given)
             intent = card.intent
+        parts = [each for each in (card, intent) if each]
+        if report:
+            progress("Writing the report", 0)
+            write_report(parts[0], report, title=_title_of(events))
+    if report:
+        display.remark(f"The report is in {report}.")
     notes = [*(card.model.summary.log.notes if card else ()), *(intent.notes if intent else ())]
     for note in dict.fromkeys(notes):
         display.remark(f"note: {note}")
-    parts = [each for each in (card, intent) if each]
     if not is_shown(out):
         write_results(parts[0].to_frame(), out)
         display.remark("\n".join(each.caption() for each in parts))
@@ -171,6 +181,12 @@ def evaluate(
         show_evaluation(card)
     if intent:
         _show_intent(intent)
+
+
+def _title_of(events: list[str]) -> str:
+    """Only a file's own name, since an address may hold a password."""
+    first = "A store" if "://" in events[0] else Path(events[0]).name
+    return first if len(events) == 1 else f"{first} and {len(events) - 1} more"
 
 
 def _show_intent(evaluation: "IntentEvaluation") -> None:

@@ -20,15 +20,16 @@ def check_result_file(
     inputs: Iterable[str | None],
     model: Path | None = None,
     formats: Formats = TABLES,
+    option: str = "--out",
 ) -> None:
     """Before the work starts, so that none is wasted."""
     if path is None:
         return
     given = (file for name in inputs if name for file in expand(Path(name)))
     if path.is_file() and any(map(path.samefile, given)):
-        raise InputError(f"{path} is one of the inputs. Give --out another name.")
+        raise InputError(f"{path} is one of the inputs. Give {option} another name.")
     if model is not None and path.resolve().is_relative_to(model.resolve()):
-        raise InputError(f"{path} is inside the model. Give --out another place.")
+        raise InputError(f"{path} is inside the model. Give {option} another place.")
     format_of(path, formats)
 
 

@@ -1,4 +1,4 @@
-"""The commands that need no data: simulate and demo."""
+"""The commands that need no data: simulate and loop."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -6,11 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import maylike
 from maylike.cli import display
-from maylike.cli.learning import show_evaluation
-
-DEMO_EVENTS = 40_000
 
 
 class World(StrEnum):
@@ -52,42 +48,3 @@ def loop(
     for title, header, rows in found:
         display.out.print(f"\n{title} (simulated)\n")
         display.show_table(header, rows)
-
-
-def demo() -> None:
-    """Simulate a travel marketplace, train on it, evaluate, and show some cards."""
-    import polars as pl
-
-    from maylike.simulate import travel
-
-    display.remark(
-        "Everything here is simulated. The first run also compiles, which takes a while."
-    )
-    market = travel(DEMO_EVENTS)
-    with display.progress_bars() as progress:
-        evaluation = maylike.evaluate(market.events, market.items, progress=progress)
-    model = evaluation.model.with_rules("travel")
-    display.out.rule("Training, on the first 90% of a simulated log")
-    display.show_lines(model.summary.lines())
-    display.out.rule("Accuracy on the rest (simulated)")
-    show_evaluation(evaluation)
-
-    titles = market.items.select("item", "title")
-    named = market.events.join(titles, "item", "left", maintain_order="left")
-    recent = named.filter(pl.len().over("user").is_between(4, 6))["user"].unique(
-        maintain_order=True
-    )
-    for user in recent.tail(2):
-        history = named.filter(pl.col("user") == user)
-        display.out.rule("You may like (a simulated visitor)")
-        steps = history.select(pl.format("{} {}", "action", pl.coalesce("title", "query")))
-        display.show_lines([("So far", step) for step in steps.to_series()])
-        _show_card(model.recommend(history.drop("title"), k=5, types=["item", "group"]))
-    display.out.rule("You may like (a new visitor)")
-    _show_card(model.recommend([], k=3))
-    display.out.print("\nNext, with your own log: maylike train events.csv --out model")
-
-
-def _show_card(card: "list[maylike.Recommendation]") -> None:
-    display.out.print()
-    display.show_table(("recommended", "reason"), [(each.title, each.reason) for each in card])
