@@ -85,6 +85,14 @@ def test_it_shows_the_evaluations_figures_and_fits_a_phone(opened, awkward):
     assert "simulated" not in page.inner_text("body").lower()
 
 
+def test_no_table_runs_off_a_sheet_of_paper(opened, awkward):
+    page = opened(awkward)
+    page.set_viewport_size({"width": 688, "height": 1000})
+    page.emulate_media(media="print")
+    overflows = "tables => tables.map(each => each.scrollWidth - each.clientWidth)"
+    assert set(page.locator(".scroll").evaluate_all(overflows)) == {0}
+
+
 def test_the_loss_curves_are_the_models_own(opened, awkward):
     # This log is too short for a ranker to hold examples out.
     model, recommender = awkward.model, awkward.model.recommender
