@@ -64,7 +64,7 @@ def play(model: Model, ask: PlayAsk, now: int, withdrawn: Sequence[str] = ()) ->
             Explained(
                 **asdict(each),
                 market=markets[demand] if demand < len(markets) else None,
-                opinions=_largest_first(recommender.source_names, chances),
+                opinions=_largest_first(recommender.source_names, chances.clip(max=1)),
                 parts=_largest_first(workings.features, effects),
             )
             for each, demand, chances, effects in zip(

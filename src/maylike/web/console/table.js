@@ -7,6 +7,7 @@ const PART = 50;
 
 /**
  * A column has a `title` and a `show(row)`, and may be `numeric` and have a `sort(row)`.
+ * In a card, the `main` column is the heading, and a `broad` one gets twice the room.
  * `view` holds the order and the length, so that they outlast the table if the caller keeps it.
  */
 export function table(columns, rows, { view = {}, isCurrent = () => false } = {}) {
@@ -31,7 +32,7 @@ export function table(columns, rows, { view = {}, isCurrent = () => false } = {}
   };
   const cell = (row, column) =>
     h(
-      `td.${column.numeric ? "numeric" : ""}.${column.main ? "main" : ""}`,
+      `td.${column.numeric ? "numeric" : ""}.${column.main ? "main" : ""}.${column.broad ? "broad" : ""}`,
       { "data-label": column.main || column.unlabelled ? null : column.title },
       column.show(row),
     );

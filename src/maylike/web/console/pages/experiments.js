@@ -176,7 +176,12 @@ function arms({ experiment, arms: rows }) {
       numeric: true,
       show: (row) => percent(row[metric]),
     })),
-    { title: `Lift in ${METRICS[experiment.metric].toLowerCase()}`, numeric: true, show: lift },
+    {
+      title: `Lift in ${METRICS[experiment.metric].toLowerCase()}`,
+      numeric: true,
+      broad: true,
+      show: lift,
+    },
   ];
   return table(columns, rows);
 }

@@ -134,11 +134,13 @@ function columns({ live, previous }, choose, promote) {
     { title: "Version", main: true, show: name },
     {
       title: "Added",
+      broad: true,
       show: (version) => twoLines(moment(version.added), sentence(version.origin)),
     },
     { title: "Validation", show: validation },
     {
       title: "NDCG@10",
+      broad: true,
       hint: "On held-out events, against the model that was then live",
       numeric: true,
       show: accuracy,

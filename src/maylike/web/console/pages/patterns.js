@@ -9,7 +9,7 @@ import { empty, panel, region } from "../widgets.js";
 
 const TYPES = { item: "Items", group: "Groups", query: "Searches" };
 
-const text = (title, name, main) => ({ title, main, show: (row) => row[name] });
+const text = (title, name, main) => ({ title, main, broad: !main, show: (row) => row[name] });
 const number = (title, name, words, hint) => ({
   title,
   hint,

@@ -34,10 +34,12 @@ async function cardSources(days) {
   );
 }
 
+const UNBIASED = "Unbiased click rate";
 const measure = (title, hint, value, words) => ({
   title,
   hint,
   numeric: true,
+  broad: title === UNBIASED,
   sort: ({ figures }) => figures && value(figures),
   show: ({ figures }) => (figures ? words(value(figures), figures) : NONE),
 });
@@ -57,7 +59,6 @@ const MEASURES = [
   ),
 ];
 const BY_EXPOSURE = { title: "Exposure", descending: true };
-const UNBIASED = "Unbiased click rate";
 const RULE_RATE = measure(
   UNBIASED,
   "What one of its targets would get in a random slot, with a 95% interval",

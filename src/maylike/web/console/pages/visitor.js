@@ -143,7 +143,11 @@ export class Visitor {
         show: (row) => h("button.link", { onclick: choose(() => row.user) }, row.user),
       },
       { title: "City", show: (row) => row.city ?? "Unknown" },
-      { title: "Latest event", show: (row) => `${sentence(row.action)}, ${ago(row.time)}` },
+      {
+        title: "Latest event",
+        broad: true,
+        show: (row) => `${sentence(row.action)}, ${ago(row.time)}`,
+      },
     ];
     const recent = region(async () => {
       const { users } = await get("users");
