@@ -1,5 +1,6 @@
 """What rules add to a request, on a simulated catalogue of 100,000 items."""
 
+import random
 import statistics
 import tomllib
 from itertools import count, islice
@@ -39,9 +40,11 @@ def main() -> None:
     ]
     built = {size: timed(plain.with_rules, rules(size, cities)) for size in (120, 1000)}
     models = {0: plain} | {size: model for size, (model, _) in built.items()}
-    # Interleaved, so that the machine's drift falls on all alike.
+    # Interleaved against the machine's drift, and shuffled, as a history's first asker finds the
+    # processor's caches cold.
+    order = random.Random(0)
     times = [
-        {size: timed(model.recommend, each)[1] for size, model in models.items()}
+        {size: timed(models[size].recommend, each)[1] for size in order.sample([*models], 3)}
         for each in histories
     ]
     medians = {size: 1000 * statistics.median(row[size] for row in times) for size in models}
