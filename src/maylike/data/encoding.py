@@ -123,39 +123,50 @@ class Encoder:
         """As `encode`, without the fixed costs of a table. All have times, or none has."""
         offsets = np.array([0, *accumulate(map(len, histories))])
         records = [record for history in histories for record in history]
-        hashes = self.hash_users(user or "" for user in users)
-        if None in users:
-            hashes[[user is None for user in users]] = ANONYMOUS
-        actions = [record.action for record in records]
-        times = np.array([record.time or 0 for record in records], np.int64)
+        count, hashes = len(records), np.full(len(users), ANONYMOUS, np.uint64)
+        if named := [place for place, user in enumerate(users) if user is not None]:
+            hashes[named] = self.hash_users(user for user in users if user is not None)
+        # By column, since most are empty and then cost nothing.
+        given = {
+            name: values
+            for name, values in zip(Record._fields, zip(*records, strict=True), strict=False)
+            if values.count(Record._field_defaults[name]) < count
+        }
+        actions = given.get("action", ("view",) * count)
+        times = np.array(given["time"], np.int64) if "time" in given else np.zeros(count, np.int64)
         numbers: dict[str | None, int] = {None: -1}
-        sessions = np.array(
-            [numbers.setdefault(each.session, len(numbers)) for each in records], np.int64
-        )
-        shown = [demand_key(DemandType.ITEM, item) for each in records for item in each.shown]
+        sessions = [numbers.setdefault(each.session, len(numbers)) for each in records]
+        opens = session_openings(offsets, times, np.array(sessions, np.int64), self.idle_seconds)
+        unknown, groups = np.full(count, np.nan, np.float32), np.full(count, NO_DEMAND, np.int32)
+        if "market" in given:
+            groups = demands.encode_few((_group(each, demands) for each in records), strangers)
+
+        def days_to(name: str) -> Array:
+            if name not in given:
+                return unknown
+            return np.array(list(map(_days_to, given[name], records)), np.float32)
+
+        acted_on = demands.encode_few([_key(each, demands) for each in records], strangers)
+        shown = Ragged.empty(count)
+        if lists := given.get("shown"):
+            keys = [demand_key(DemandType.ITEM, item) for each in lists for item in each]
+            shown = Ragged.of(np.array(list(map(len, lists))), demands.encode_few(keys, strangers))
         return Histories(
             offsets=offsets,
             users=hashes,
-            demands=demands.encode_few((_key(each, demands) for each in records), strangers),
+            demands=acted_on,
             actions=self._action_codes(actions),
             weights=self._weights(actions),
             times=times,
-            opens_session=session_openings(offsets, times, sessions, self.idle_seconds),
-            given_dwell=np.array([record.dwell for record in records], np.float32),
-            groups=demands.encode_few((_group(each, demands) for each in records), strangers),
-            starts_in=np.array([_days_to(each.starts, each) for each in records], np.float32),
-            ends_in=np.array([_days_to(each.ends, each) for each in records], np.float32),
-            rows=np.arange(len(records)),
-            shown=Ragged.of(
-                np.array([len(record.shown) for record in records], np.int64),
-                demands.encode_few(shown, strangers),
-            ),
-            context={
-                name: Texts.of_few(values)
-                for name in CONTEXT
-                if any(values := [getattr(record, name) for record in records])
-            },
-            has_times=bool(records) and records[0].time is not None,
+            opens_session=opens,
+            given_dwell=np.array(given["dwell"], np.float32) if "dwell" in given else unknown,
+            groups=groups,
+            starts_in=days_to("starts"),
+            ends_in=days_to("ends"),
+            rows=np.arange(count),
+            shown=shown,
+            context={name: Texts.of_few(given[name]) for name in CONTEXT if name in given},
+            has_times="time" in given,
         )
 
     @property
@@ -171,7 +182,8 @@ class Encoder:
         return np.array([self._codes.get(name, 0) for name in names], np.int32)
 
     def _weights(self, names: Sequence[str]) -> Array:
-        return np.array([action_weight(name, self.settings) for name in names], np.float32)
+        weights = {name: action_weight(name, self.settings) for name in set(names)}
+        return np.array([weights[name] for name in names], np.float32)
 
 
 def with_items_of(table: pl.DataFrame, demands: Demands) -> Demands:

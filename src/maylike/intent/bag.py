@@ -10,6 +10,7 @@ from maylike.intent.pages import Pages
 from maylike.kernels.arrays import Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel, step
 from maylike.kernels.ragged import Ragged
+from maylike.kernels.threads import in_parallel
 
 EPOCHS, RATE, FIRST_SQUARES = 8, 1.0, 4.0
 # The precision of a Gaussian prior on each weight.
@@ -46,7 +47,8 @@ class Bag:
         pages: Pages,
         random: np.random.Generator,
         fade: float,
-        views: int = VIEWS,
+        views: int,
+        threads: int,
     ) -> "Bag":
         """Only the first `views` are learned."""
         bag = Bag(Ragged.empty(0), np.unique(_steps(visits)), len(log_prior), fade)
@@ -57,20 +59,23 @@ class Bag:
         together = csr_array(
             (np.ones(len(cues.keys)), (cues.keys, labels[cues.owners])), (count, len(log_prior))
         )
-        weights = np.zeros((together.nnz, VIEWS), np.float32)
         # An epoch pays each weight's penalty once, in equal parts over the examples that use it.
         decays = (L2 / np.bincount(cues.keys, minlength=count).clip(1)).astype(np.float32)
-        for view in range(views):
-            votes = Ragged.of(np.diff(together.indptr), together.indices, weights[:, view].copy())
+        orders = [random.permutation(len(labels)) for _ in range(EPOCHS)]
+        blank = Ragged.of(np.diff(together.indptr), together.indices, np.zeros(together.nnz))
+
+        def learned(view: int) -> Floats:
+            votes = blank.with_values(blank.values.copy())
             squares = np.full(together.nnz, FIRST_SQUARES, np.float32)
             seen = cues.with_values(cues.values[:, view])
             seen = seen.where(seen.values[:, 0] > _NEGLIGIBLE)
-            for epoch in range(EPOCHS):
+            for epoch, order in enumerate(orders):
                 rate = np.float32(RATE * (1 - epoch / EPOCHS))
-                order = random.permutation(len(labels))
                 _descend(votes, squares, decays, seen, labels, log_prior, order, rate)
-            weights[:, view] = votes.values[:, 0]
-        return replace(bag, votes=votes.with_values(weights))
+            return votes.values
+
+        weights = np.hstack(list(in_parallel(learned, range(views), threads)))
+        return replace(bag, votes=blank.with_values(weights))
 
     def cues(self, visits: Ragged, pages: Pages) -> Ragged:
         """The cues of each visit, with their weight in each view."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from maylike.kernels.arrays import Array, Doubles, Floats, Int32s
 
@@ -41,5 +42,15 @@ def fit_blend(opinions: Floats, labels: Int32s, start: Floats) -> Floats:
         gap = weights - start
         return loss + pulls @ gap**2 / 2, flat @ errors.ravel() + pulls * gap
 
-    found = minimize(cost, start.astype(np.float64), jac=True, method="L-BFGS-B", tol=1e-6)
+    def curvature(weights: Doubles) -> Doubles:
+        chances = softmax((weights @ flat).reshape(opinions.shape[1:]))
+        weighed = flat * chances.ravel()
+        means = weighed.reshape(opinions.shape).sum(axis=2)
+        return weighed @ flat.T - means @ means.T + np.diag(pulls + 1e-6)
+
+    # The opinions are much alike, which slows a method that does not know the curvature.
+    with threadpool_limits(1, "blas"):
+        found = minimize(
+            cost, start.astype(np.float64), (), "trust-exact", True, curvature, tol=1e-4 * len(rows)
+        )
     return found.x.astype(np.float32)

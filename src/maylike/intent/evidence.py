@@ -46,14 +46,12 @@ def worded(
     catalogue: Catalogue,
 ) -> Intent:
     """`pages` and `weights` are a row of `heaviest`, and `excuse` is the reason if it is empty."""
-    ids, titles = catalogue.ids, catalogue.titles
-    shown = [
-        Evidence(ids[page], titles[page], weight)
-        for page, weight in zip(pages, weights, strict=True)
-        if weight
-    ]
-    reason = "Suggested by " + "; ".join([page.title for page in shown]) if shown else excuse
-    return Intent(label, probability, reason, tuple(shown))
+    if not weights[0]:
+        return Intent(label, probability, excuse)
+    pages = pages[: len(pages) - weights.count(0)]
+    titles = [catalogue.titles[page] for page in pages]
+    shown = tuple(map(Evidence, [catalogue.ids[page] for page in pages], titles, weights))
+    return Intent(label, probability, "Suggested by " + "; ".join(titles), shown)
 
 
 @kernel

@@ -171,7 +171,8 @@ class _Material:
         visits = weighing.visits(self.queries.histories, pages.is_known)
         random = np.random.default_rng(self.config.seed)
         fade = FADE if self.config.intent.recency else 1.0
-        return Bag.fit(visits, examples.labels, log_prior_of(examples), pages, random, fade, views)
+        data = visits, examples.labels, log_prior_of(examples), pages
+        return Bag.fit(*data, random, fade, views, self.config.threads)
 
     def sequence(self, is_check: Bools, report: Report) -> SequenceClassifier:
         if not is_check.any():

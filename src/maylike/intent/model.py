@@ -116,22 +116,9 @@ class IntentModel:
 
     def _support(self, visits: Ragged, cues: Ragged, opinions: Floats) -> Floats:
         """What each visit adds to each label's logit, apart from the outlook and the network."""
-        blend, classes = self.blend.tolist(), len(self.labels)
-        lengths = visits.lengths
-        mass = visits.totals().repeat(lengths, axis=0)
-        size, shares = np.log1p(mass), visits.values / mass
-        support = self._page_vectors[visits.keys] @ self.embedding.label_rows.T
-        support *= shares * (blend[EMBEDDING] + blend[EMBEDDING_BY_MASS] * size)
-        votes = tallies(cues, self.bag.votes, classes)
-        support += blended(votes, self.blend[BAG:BAG_BY_MASS]) + votes[0] * (
-            blend[BAG_BY_MASS] * size
-        )
-        if self.pages.column:
-            # A label's own pages split what they say together, since the logarithm is not a sum.
-            alone = Ragged(np.arange(len(shares) + 1), visits.keys, shares)
-            own = opinions[SHARE:SEQUENCE]
-            said = blended(own, self.blend[SHARE:SEQUENCE]) / (own[0] + 1e-30)
-            support += tallies(alone, self.pages.named, classes)[0] * said.repeat(lengths, axis=0)
+        support = self._page_vectors.take(visits.keys, axis=0) @ self.embedding.label_rows.T
+        votes = tallies(cues, self.bag.votes, len(self.labels))
+        _weigh_support(support, votes, visits, *self.pages.named[:2], opinions, self.blend)
         return support
 
     @cached_property
@@ -161,6 +148,34 @@ def _own_shares(visits: Ragged, offsets: Int64s, named: Int32s, classes: int) ->
                 shares[1, history, label] = np.log1p(shares[0, history, label] / LEAST_SHARE)
                 shares[2, history, label] += weight**SHARPNESS / sharp_mass
     return shares
+
+
+@kernel
+def _weigh_support(
+    support: Floats, votes: Floats, visits: Ragged, offsets: Int64s, named: Int32s,
+    opinions: Floats, blend: Floats,
+) -> None:  # fmt: skip
+    """Blend each visit's logits from the embedding, in `support`, with its other opinions."""
+    for history in range(len(visits.offsets) - 1):
+        first, stop = visits.offsets[history], visits.offsets[history + 1]
+        mass = visits.values[first:stop].sum()
+        size = np.log1p(mass)
+        for visit in range(first, stop):
+            share, page = visits.values[visit, 0] / mass, visits.keys[visit]
+            for label in range(support.shape[1]):
+                support[visit, label] *= share * (
+                    blend[EMBEDDING] + blend[EMBEDDING_BY_MASS] * size
+                )
+                support[visit, label] += blend[BAG_BY_MASS] * size * votes[0, visit, label]
+                for view in range(len(votes)):
+                    support[visit, label] += blend[BAG + view] * votes[view, visit, label]
+            # A label's own pages split what they say together, since the logarithm is not a sum.
+            for label in named[offsets[page] : offsets[page + 1]]:
+                part = share / (opinions[SHARE, history, label] + 1e-30)
+                for opinion in range(SHARE, SEQUENCE):
+                    support[visit, label] += (
+                        part * blend[opinion] * opinions[opinion, history, label]
+                    )
 
 
 def likeliest(probabilities: Floats, k: int) -> Array:
