@@ -48,7 +48,7 @@ def follow(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["usage.md", "embeddings.md", "card.md", "architecture.md", "tuning.md"]
+    "page", ["usage.md", "embeddings.md", "card.md", "architecture.md", "tuning.md", "store.md"]
 )
 def test_the_examples_run(page, follow):
     assert follow(page).model.recommend([])

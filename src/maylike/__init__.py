@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from maylike.training.clicks import learn
     from maylike.training.train import check, embed, train
     from maylike.training.update import update
+    from maylike.tuning.tune import tune
 
 __all__ = [
     "Config",
@@ -37,6 +38,7 @@ __all__ = [
     "rule_report",
     "train",
     "try_rules",
+    "tune",
     "update",
     "write_report",
 ]
@@ -57,6 +59,7 @@ _HOMES = {
     "try_rules": "evaluation.rules",
     "load": "model",
     "train": "training.train",
+    "tune": "tuning.tune",
     "update": "training.update",
     "write_report": "report",
 }

@@ -18,7 +18,7 @@ from maylike.config import Config, Policy
 from maylike.data.asking import Batch, ask_one, checked_k, checked_seed, one_list, policy_with
 from maylike.data.encoding import Encoder
 from maylike.data.histories import Histories
-from maylike.errors import InputError, ModelError
+from maylike.errors import ConfigError, InputError, ModelError
 from maylike.experts import STORED, Expert
 from maylike.experts.covisits import Covisits
 from maylike.intent.evidence import Intent
@@ -30,7 +30,7 @@ from maylike.progress import Progress, silent
 from maylike.rankers import Ranker
 from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
-from maylike.reading.items import Items, read_items
+from maylike.reading.items import Items, read_items, text_columns
 from maylike.reading.requests import Requests, read_requests
 from maylike.recommender import BATCH, Recommender
 from maylike.reranking import LIST_SIGNALS
@@ -164,7 +164,8 @@ class Model:
             raise ModelError("Rules need a model from `train`, and this one is from `embed`.")
         recommender = replace(self.recommender, rules=read_rules(rules))
         # Compiled now, so that a faulty rule is refused here and not in some later request.
-        _ = recommender.rulebook
+        for fault in recommender.rulebook.faults.values():
+            raise ConfigError(fault)
         return replace(self, recommender=recommender)
 
     def intent(self, history: Any = (), k: int = 5, *, time: Any = None) -> list[Intent]:
@@ -290,7 +291,8 @@ class Model:
     def with_items(self, items: Source | Items) -> "Model":
         """A model that also knows these items, or their new values, with no training."""
         catalogue = self.recommender.catalogue
-        later = catalogue.extended(catalogue.demands, read_items(items, self.config.data).table)
+        listed = read_items(items, self.config.data, text_columns(catalogue.table.schema))
+        later = catalogue.extended(catalogue.demands, listed.table)
         return replace(
             self,
             recommender=self.recommender.adapted(later, self.config),

@@ -5,6 +5,7 @@ from contextlib import closing
 import polars as pl
 import pytest
 from logs import START, items_of, noise, ring
+from servers import eventually
 
 import maylike
 from maylike.errors import ConflictError, InputError, NotFoundError
@@ -53,9 +54,9 @@ def test_a_faulty_request_fails_no_other_in_its_batch(versions, ring_model):
     asks = [
         CardAsk(history=("i10",)),
         CardAsk(history=("i10",), context={"timezone": "Nowhere/Land"}),
-        CardAsk(history=({"item": "i20", "time": START},)),
+        CardAsk(history=({"item": "i20", "time": START, "timezone": "Pacific Time"},)),
         CardAsk(history=({"time": "soon"},)),
-        CardAsk(history=("i30",)),
+        CardAsk(history=("i30",), context={"timezone": "GMT+8"}),
     ]
     with engine_for(versions, ring_model.with_rules({"rule": [rule]})) as engine:
         answers = engine.answer(asks)
@@ -88,10 +89,11 @@ def test_an_erased_user_is_no_neighbour_and_leaves_no_trace(versions, tmp_path):
         return len(served.recommender.expert(SessionNeighbours).propose(queries).lists.keys)
 
     with engine_for(versions, model) as engine, closing(Engine(versions)) as other:
-        changes.merge_users(engine.store, engine.model, "cookie-77", "person-77")
+        card(other, user="cookie-77")
+        changes.merge_users(engine.store, "cookie-77", "person-77")
         card(other, user="person-77")
         assert neighbours_say(other.model) == 1
-        assert changes.erase_user(versions, engine.model, "person-77") == 2
+        assert changes.erase_user(engine.store, "person-77") == 2
         # The other worker's card was still waiting to be written.
         assert other.journal.flush() is None
         assert neighbours_say(other.model) == 0
@@ -103,10 +105,45 @@ def test_an_erased_user_is_no_neighbour_and_leaves_no_trace(versions, tmp_path):
             False,
             True,
         )
-    with closing(Engine(versions)) as restarted:
+    # A model from another log hashes its users under another key.
+    elsewhere = maylike.train(log[5:], leave_out=["embedding"], ranker={"requests": 0})
+    assert neighbours_say(elsewhere) == 1
+    with engine_for(versions, elsewhere) as restarted:
         assert neighbours_say(restarted.model) == 0
     fresh = versions.load(retrain(versions, NOW, force=True).version.name)
     assert not set(fresh.encoder.hash_users(["cookie-77", "person-77"])) & set(fresh.memory.users)
+
+
+def test_no_stored_item_or_rule_can_stop_a_model_being_served(versions, ring_model):
+    starred = ring_model.with_items([{"item": "i40", "stars": 5, "floor": "G"}])
+    rule = {"confidence": 1, "reason": "r", "target": {"item": "stars > 4"}}
+    versions.start_with(ring_model.with_items([{"item": "i40", "floor": 3}]), NOW)
+    with engine_for(versions, starred) as engine:
+        changes.set_rule(engine.store, engine.model, "top", rule)
+        items = [{"item": "i1", "floor": "1.10", "zip": "10115"}, {"item": "i2", "floor": "1,200"}]
+        changes.change_items(engine.store, engine.model, items)
+        assert engine.mirror.settle(60)
+        changes.change_items(engine.store, engine.model, [{"item": "i2", "zip": "01067"}])
+        assert engine.mirror.settle(60)
+        table = engine.model.recommender.catalogue.table.drop_nulls("zip").sort("item")
+        assert table.select("floor", "zip").rows() == [("1.10", "10115"), ("1,200", "01067")]
+        assert card(engine, k=1) == ["i40"]
+        versions.roll_back()
+        assert engine.mirror.settle(60)
+        assert "stars" in engine.model.recommender.rulebook.skipped["top"]
+        assert card(engine, history=("i10",), k=1) == ["i11"]
+
+
+def test_a_change_that_cannot_be_applied_is_not_waited_for(versions, ring_model):
+    with engine_for(versions, ring_model) as engine:
+        name = versions.add(ring_model.with_items([{"item": "new"}]), "given", NOW).name
+        (versions.folder / name).rename(versions.folder / "away")
+        versions.promote(name)
+        assert not engine.mirror.settle(600)
+        assert "no such folder" in engine.mirror.fault
+        assert card(engine, history=("i10",), k=1) == ["i11"]
+        (versions.folder / "away").rename(versions.folder / name)
+        eventually(lambda: engine.mirror.snapshot.live.version == name)
 
 
 def test_only_a_model_that_passes_goes_live(versions, ring_model):
@@ -145,8 +182,9 @@ def test_arms_differ_as_they_say(versions, travel_model):
             Arm("bare", rules=False, ranker="pooled"),
             Arm("other", model=other),
         )
-        with pytest.raises(NotFoundError):
-            versions.start_test(Experiment(name="t", arms=(*arms, Arm("x", model="gone"))), NOW)
+        for wrong in (Arm("x", model="gone"), Arm("x", without_rules=("typo",))):
+            with pytest.raises(NotFoundError):
+                versions.start_test(Experiment(name="t", arms=(*arms, wrong)), NOW)
         test = versions.start_test(Experiment(name="t", arms=arms), NOW)
         assert engine.mirror.settle(300)
         users = {test.arm_for(str(user)).name: user for user in range(99)}

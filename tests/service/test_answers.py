@@ -44,6 +44,18 @@ def test_an_event_shapes_the_very_next_request_and_counts_once(travel, hotels):
 
 def test_the_contracts_empty_fields_mean_unset(travel):
     assert len(travel.card(user="u1", k=10, context={}, history=[], candidates=[], where="")) == 10
+    assert (
+        len(travel.card(user=None, context=None, history=None, candidates=None, where=None)) == 10
+    )
+    assert travel.card(candidates=["a"], exclude=[], context={"starts": ""}) == ["a"]
+
+
+def test_an_anonymous_visitor_has_a_null_account(travel):
+    travel.post(
+        "events", events=[{"userId": None, "anonymousId": "nameless", "item": "a", "^.*$": 1}]
+    )
+    (event,) = travel.get("users/nameless")["events"]
+    assert {*event} == {"user", "item", "action", "time", "$"}
 
 
 @pytest.mark.parametrize("name", ["0108775015", "NA", "1e5", "a/v;x", "三亚", "<script>", "=1+1"])

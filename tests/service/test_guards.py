@@ -14,7 +14,15 @@ from maylike.service.failures import RefusalError
 from maylike.service.settings import Settings
 
 KEYS = {"MAYLIKE_API_KEY": "all-key", "MAYLIKE_SERVING_KEY": "app-key"}
-FOR_APPS = {"/v1/recommend", "/v1/events", "/v1/similar", "/v1/intent", "/metrics", "/health"}
+FOR_APPS = {
+    "/v1/recommend",
+    "/v1/events",
+    "/v1/similar",
+    "/v1/intent",
+    "/v1/merge",
+    "/metrics",
+    "/health",
+}
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +78,9 @@ def test_each_key_opens_what_it_should(keyed):
         ("recommend", {"usr": "a"}, 400, "unknown field"),
         ("recommend", {"where": "colour = 'red'"}, 400, "colour"),
         ("recommend", {"candidates": ["a"], "where": "price < 1"}, 400, "never filtered"),
+        ("recommend", {"history": [{f"f{n}": 1} for n in range(200)]}, 400, "128 fields"),
+        ("items", {"items": [{"item": "a", "b": [[[[1]]]]}]}, 400, "items[0]"),
+        ("similar", {"item": "a", "candidates": ["a"], "where": "x"}, 400, "never filtered"),
         ("recommend", b"{", 400, "Cannot read the body"),
         ("events", {"events": [{"user": "a", "item": "b"}] * 10_001}, 400, "$.events"),
         ("events", b'{"events":[{"a":' + b"[" * 100_000, 400, "nested too deeply"),

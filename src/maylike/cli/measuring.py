@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 
 import maylike
 from maylike.cli import display
+from maylike.cli.serving import ModelsFolder
 from maylike.cli.storing import DEFAULT_STORE, StoreLocation
 from maylike.errors import InputError, suggestion
 
@@ -58,14 +59,16 @@ def stats(
 def start(
     file: Annotated[Path, Argument(metavar="FILE.toml", help="Its name, surface and arms.")],
     store: StoreLocation = DEFAULT_STORE,
+    models: ModelsFolder = None,
 ) -> None:
     """Start a test. A running service takes it up at once."""
     from maylike.config import read_toml
-    from maylike.live.experiments import read_experiment, start_experiment
+    from maylike.live.experiments import read_experiment
+    from maylike.live.versions import Versions
 
     wanted = read_experiment(read_toml(file), str(file))
     with _existing(store) as opened:
-        started = start_experiment(opened, wanted, _now())
+        started = Versions.beside(opened, models).start_test(wanted, _now())
     total = sum(arm.share for arm in started.arms)
     arms = ", ".join(f"{arm.name} {arm.share / total:.0%}" for arm in started.arms)
     display.show_lines([("Started", f"{started.name}, on {started.surface}: {arms}")])

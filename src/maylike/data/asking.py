@@ -69,8 +69,8 @@ class Asked(NamedTuple):
             instant = as_time(time, settings)
             records = [each for each in records if each.time is None or each.time <= instant]
         given = {_context_name(str(key)): value for key, value in (context or {}).items()}
-        for name in {"starts", "ends"} & {name for name in given if given[name] is not None}:
-            given[name] = as_time(given[name], settings)
+        for name in {"starts", "ends"} & {*given}:
+            given[name] = as_text(given[name]) and as_time(given[name], settings)
         if zone := stated_zone(time):
             given.setdefault("timezone", zone)
         texts = {name: as_text(value) for name, value in given.items()}

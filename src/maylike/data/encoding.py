@@ -24,6 +24,11 @@ from maylike.reading.zones import with_zones
 QUERY_MIN_USERS = 3
 
 
+def mark_of(user: str) -> bytes:
+    """What any model's hash of a user is made from, so an erasure can reach it without the id."""
+    return hashlib.blake2b(user.encode(), digest_size=8, person=b"maylike").digest()
+
+
 @dataclass(frozen=True)
 class Encoder:
     """Numbers actions and users in the same way for training and for every later request."""
@@ -41,9 +46,11 @@ class Encoder:
         return Encoder(settings, (*KNOWN_ACTIONS, *sorted(others)), key)
 
     def hash_users(self, users: Iterable[str]) -> Uint64s:
+        return self.hash_marks(map(mark_of, users))
+
+    def hash_marks(self, marks: Iterable[bytes]) -> Uint64s:
         digests = (
-            hashlib.blake2b(user.encode(), digest_size=8, key=self.user_key).digest()
-            for user in users
+            hashlib.blake2b(each, digest_size=8, key=self.user_key).digest() for each in marks
         )
         return np.frombuffer(b"".join(digests), "<u8").copy()
 

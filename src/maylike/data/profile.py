@@ -1,7 +1,8 @@
 """Who is asking: where they are, where they live, what they use, and their local time."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
@@ -16,6 +17,9 @@ from maylike.kernels.jit import kernel
 
 # A home is inferred from at least this many days in a city, spread over at least this many.
 HOME_DAYS, HOME_SPAN = 3, 14
+
+# Three bare digits, as in -300, are minutes to some and hours and minutes to others.
+_OFFSET = re.compile(r"(?i:UTC|GMT)? ?([-+])(?!\d{3}$)(\d\d?)(?::?([0-5]\d))?")
 
 Names: TypeAlias = list[str | None]
 
@@ -67,23 +71,27 @@ def inferred_homes(log: Histories) -> Names:
 
 def local_times(queries: Queries, default_zone: str) -> list[datetime | None]:
     """None for a request with no time."""
-    zones = stated(queries, "timezone")
+    zones, own = stated(queries, "timezone"), queries.context.get("timezone")
+    for name in () if own is None else own.tolist():
+        if name and _zone(name) is None:
+            raise InputError(f'There is no time zone "{name[:60]}". Write Asia/Shanghai or +08:00.')
+    # An earlier event's zone that cannot be read is no fault of this request's.
     return [
-        datetime.fromtimestamp(instant / SECOND, _zone(zone or default_zone)) if instant else None
+        datetime.fromtimestamp(instant / SECOND, _zone(zone or default_zone) or _zone(default_zone))
+        if instant
+        else None
         for instant, zone in zip(queries.times.tolist(), zones, strict=True)
     ]
 
 
 @lru_cache(maxsize=1024)
-def _zone(name: str) -> tzinfo:
-    try:
-        if re.fullmatch(r"[-+]\d\d:?\d\d", name):
-            return datetime.strptime(name, "%z").tzinfo or UTC
+def _zone(name: str) -> tzinfo | None:
+    with suppress(KeyError, ValueError, OSError):
+        if offset := _OFFSET.fullmatch(name):
+            shift = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+            return timezone(-shift if offset[1] == "-" else shift)
         return UTC if name.upper() == "UTC" else ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise InputError(
-            f'There is no time zone "{name[:60]}". Write Asia/Shanghai or +08:00.'
-        ) from None
+    return None
 
 
 @kernel

@@ -40,15 +40,15 @@ class Ask(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 class HistoryAsk(Ask, frozen=True, kw_only=True):
-    history: History = ()
+    history: History | None = None
     # Only events up to this time are seen. Unset, it is now.
     time: Annotated[str, Meta(max_length=64)] | int | float | None = None
-    context: Context = {}
+    context: Context | None = None
 
 
 class CardAsk(HistoryAsk, frozen=True, kw_only=True):
-    candidates: Candidates = ()
-    where: Filter = ""
+    candidates: Candidates | None = None
+    where: Filter | None = None
     types: Annotated[tuple[DemandName, ...], Meta(min_length=1, max_length=3)] | None = None
     allowed: Ids | None = None
     exclude: Ids | None = None
@@ -74,8 +74,8 @@ class IntentAsk(HistoryAsk, frozen=True, kw_only=True):
 class SimilarAsk(Ask, frozen=True, kw_only=True):
     item: Id | Annotated[tuple[Id, ...], Meta(min_length=1, max_length=100)]
     unlike: Annotated[tuple[Id, ...], Meta(max_length=100)] = ()
-    candidates: Candidates = ()
-    where: Filter = ""
+    candidates: Candidates | None = None
+    where: Filter | None = None
     within_km: Distance | None = None
 
 

@@ -1,16 +1,19 @@
 """Changes to a live recommender's items, rules and users, which reach every worker by the store."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import msgspec
+import polars as pl
 
-from maylike.data.encoding import Encoder
-from maylike.errors import NotFoundError
-from maylike.live.versions import Versions
+from maylike.data.encoding import mark_of
+from maylike.errors import InputError, NotFoundError
 from maylike.model import Model
-from maylike.reading.items import read_items
+from maylike.reading.cells import cell_list, cell_text
+from maylike.reading.headers import plain_name
+from maylike.reading.items import Items, read_items, text_columns
+from maylike.reading.live import check_sizes
 from maylike.rules.schema import RuleSource, read_rules
 from maylike.store.contract import Store
 
@@ -19,12 +22,31 @@ ALL = "all"
 
 
 def stocked(model: Model, items: Sequence[Mapping[str, Any]], rules: Any) -> Model:
-    """The model with the store's items and rules, which outlast any one model."""
+    """The model with the store's items and rules, which outlast any one model.
+
+    They were checked against another, perhaps, so what does not fit this one is passed over.
+    """
     if items:
-        model = model.with_items(items)
+        model = model.with_items(_fitted(items, model.recommender.catalogue.table.schema))
     if rules is not None and not model.recommender.is_embedding_only:
-        model = model.with_rules({"rule": rules})
+        recommender = replace(model.recommender, rules=read_rules({"rule": rules}))
+        model = replace(model, recommender=recommender)
     return model
+
+
+def _fitted(items: Sequence[Mapping[str, Any]], schema: pl.Schema) -> Items:
+    columns = []
+    for name in dict.fromkeys(name for item in items for name in item):
+        values = [item.get(name) for item in items]
+        kinds, known = {type(value) for value in values} - {type(None)}, schema.get(name)
+        if (known.is_numeric() if known else kinds == {float}) and name != "available":
+            numbers = [value if isinstance(value, float) else None for value in values]
+            columns.append(pl.Series(name, numbers, known or pl.Float64))
+        elif list in kinds:
+            columns.append(pl.Series(name, [cell_list(each) or None for each in values]))
+        else:
+            columns.append(pl.Series(name, values if kinds == {bool} else map(cell_text, values)))
+    return Items(pl.DataFrame(columns))
 
 
 def stocked_from(store: Store, model: Model) -> Model:
@@ -33,9 +55,14 @@ def stocked_from(store: Store, model: Model) -> Model:
 
 def change_items(store: Store, model: Model, items: Sequence[Mapping[str, Any]]) -> int:
     """Add items, or overwrite the fields that are given. Says how many items that was."""
-    checked = read_items(items, model.config.data)
-    # What one worker cannot apply, no worker may be given.
-    _ = model.with_items(checked).recommender.rulebook
+    check_sizes(items, "items")
+    schema = model.recommender.catalogue.table.schema
+    # JSON says which values are text, so a new column of them is not read as numbers.
+    texts = {plain_name(name) for item in items for name in item if isinstance(item[name], str)}
+    checked = read_items(items, model.config.data, texts - {*schema} | text_columns(schema))
+    before, after = (each.recommender.rulebook for each in (model, model.with_items(checked)))
+    for name in after.faults.keys() - before.faults.keys():
+        raise InputError(f"These items would break a rule. {after.faults[name]}")
     rows = {
         row["item"]: {name: value for name, value in row.items() if value is not None}
         for row in checked.table.iter_rows(named=True)
@@ -65,11 +92,11 @@ def set_rule(store: Store, model: Model, name: str, fields: Mapping[str, Any] | 
     store.edit(RULES, [ALL], change)
 
 
-def merge_users(store: Store, model: Model, source: str, target: str) -> int:
+def merge_users(store: Store, source: str, target: str) -> int:
     """Move an anonymous id's events to an account, and say how many there were."""
-    if source != target and store.histories([source], 1)[0]:
+    if source != target:
         # A model may know the old id's sessions, which an erasure of the account must reach too.
-        old, new = (_mark(model.encoder, user) for user in (source, target))
+        old, new = mark_of(source).hex(), mark_of(target).hex()
 
         def link(found: dict[str, Any]) -> dict[str, Any]:
             return {new: sorted({old, *found.get(old, []), *found.get(new, [])}), old: None}
@@ -78,26 +105,16 @@ def merge_users(store: Store, model: Model, source: str, target: str) -> int:
     return store.merge(source, target)
 
 
-def erase_user(versions: Versions, model: Model, user: str) -> int:
-    """Erase a user, and say how many events went. Only the models' own hashes of them are kept."""
-    keys = versions.user_keys() | {model.encoder.user_key}
-    marks = {_mark(replace(model.encoder, user_key=key), user) for key in keys}
-    earlier: set[str] = set()
+def erase_user(store: Store, user: str) -> int:
+    """Erase a user, and say how many events went. Only a hash is kept, for the models to mask."""
+    mark, earlier = mark_of(user).hex(), set[str]()
 
     def read(found: dict[str, Any]) -> dict[str, Any]:
         earlier.update(*found.values())
         return {}
 
-    versions.store.edit(MERGED, list(marks), read)
-    count = versions.store.erase(user, dict.fromkeys(marks | earlier, True))
+    store.edit(MERGED, [mark], read)
+    count = store.erase(user, dict.fromkeys({mark, *earlier}, True))
     if earlier:
-        versions.store.put(MERGED, dict.fromkeys(marks))
+        store.put(MERGED, {mark: None})
     return count
-
-
-def hashes_of(marks: Iterable[str]) -> list[int]:
-    return [int(mark, 16) for mark in marks]
-
-
-def _mark(encoder: Encoder, user: str) -> str:
-    return f"{encoder.hash_users([user])[0]:016x}"

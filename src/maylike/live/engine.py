@@ -30,12 +30,13 @@ from maylike.live.snapshot import Mirror, Snapshot, Variant
 from maylike.live.versions import Versions
 from maylike.model import Model
 from maylike.reading.cells import as_id
-from maylike.reading.live import read_live_events
+from maylike.reading.live import check_sizes, read_live_events
 from maylike.reading.records import LiveEvent, Record, read_history
 from maylike.store.contract import Card, Surface
 
 # The share of cards that get an insertion, unless the model's policy or the service names one.
 EXPLORE = 0.05
+_NEVER_FILTERED = "Candidates are re-ordered and never filtered: leave the options out."
 
 Batch: TypeAlias = Sequence[dict[str, Any]]
 
@@ -158,6 +159,8 @@ class Engine:
 def _read(ask: Ask, stored: Sequence[Record], snapshot: Snapshot, now: int) -> tuple[_Kind, Asked]:
     user = None if ask.user is None else as_id(ask.user)
     if isinstance(ask, SimilarAsk):
+        if ask.candidates and (ask.where or ask.unlike or ask.within_km):
+            raise InputError(_NEVER_FILTERED)
         variant = snapshot.variant("similar", user)
         return _Kind("similar", variant, ask.k, (), False), Asked((), user, now, {})
     assert isinstance(ask, CardAsk | IntentAsk)
@@ -165,10 +168,11 @@ def _read(ask: Ask, stored: Sequence[Record], snapshot: Snapshot, now: int) -> t
     options: tuple[tuple[str, Hashable], ...] = ()
     if isinstance(ask, CardAsk):
         surface, options = "rerank" if ask.candidates else "card", ask.options
-    if surface == "rerank" and any(name != "explore" for name, _ in options):
-        raise InputError("Candidates are re-ordered and never filtered: leave the options out.")
+    if surface == "rerank" and any(value and name != "explore" for name, value in options):
+        raise InputError(_NEVER_FILTERED)
     variant = snapshot.variant(surface, user)
     settings = variant.model.encoder.settings
+    check_sizes(ask.history or (), "history")
     records = read_history(ask.history, settings) if ask.history else stored
     asked = Asked.read(records, user, ask.time, ask.context, settings)
     if ask.time is None:

@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Sequence
 
+from maylike.data.encoding import mark_of
 from maylike.errors import StoreError
+from maylike.live.changes import ERASED, MERGED
 from maylike.live.snapshot import Mirror
 from maylike.store.contract import Card, Store
 
@@ -38,17 +40,24 @@ class Journal:
                 while left:
                     part = self._waiting[: min(left, PER_COMMIT)]
                     revision = self._mirror.sync()
-                    if self._store.log(self._not_erased(part), revision):
+                    if self._store.log(self._as_of_now(part, revision), revision):
                         del self._waiting[: len(part)]
                         left -= len(part)
             except StoreError as error:
                 return error
         return None
 
-    def _not_erased(self, part: list[tuple[int, Card]]) -> list[Card]:
-        cards = [card for _, card in part]
-        if erased := self._mirror.erased_after(min(revision for revision, _ in part)):
-            encoder = self._mirror.snapshot.live.model.encoder
-            hashes = encoder.hash_users(card.user or "" for card in cards).tolist()
-            return [card for card, user in zip(cards, hashes, strict=True) if user not in erased]
-        return cards
+    def _as_of_now(self, part: list[tuple[int, Card]], revision: int) -> list[Card]:
+        """An erased user's cards go. A merged id's lose it, or they would outlast the account."""
+        cards, since = [card for _, card in part], min(asked for asked, _ in part)
+        changes = self._store.documents((ERASED, MERGED), since) if since < revision else []
+        if not changes:
+            return cards
+        erased = {each.key for each in changes if each.topic == ERASED}
+        merged = {old for each in changes if each.topic == MERGED for old in each.value or ()}
+        marks = [card.user and mark_of(card.user).hex() for card in cards]
+        return [
+            card._replace(user=None) if mark in merged else card
+            for card, mark in zip(cards, marks, strict=True)
+            if mark not in erased
+        ]

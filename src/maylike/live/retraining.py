@@ -71,7 +71,7 @@ def retrain(
         raise InputError(
             "The store has no history to train on. Give it the model's log with `maylike import`."
         )
-    # The same numbering keeps the items' attributes, and the same key keeps erasures in force.
+    # Going on from the live catalogue keeps the items' attributes.
     known = replace(live.encoder, settings=chosen.data), live.recommender.catalogue
     candidate = train_whole(Dataset.read(earlier, None, chosen, known), None, chosen, (), progress)
     if verdict is None:

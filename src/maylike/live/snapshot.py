@@ -5,15 +5,11 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Any
 
-import numpy as np
-
 from maylike.experts.sessions import SessionNeighbours
-from maylike.kernels.arrays import Uint64s
 from maylike.live import experiments
-from maylike.live.changes import ALL, ERASED, ITEMS, RULES, hashes_of, stocked
+from maylike.live.changes import ALL, ERASED, ITEMS, RULES, stocked
 from maylike.live.experiments import Arm, Experiment
 from maylike.live.versions import TOPIC as MODELS
 from maylike.live.versions import Lineage, Versions
@@ -66,7 +62,7 @@ class Mirror:
         self._withdrawals: dict[str, int] = {}
         self._loaded: dict[str, Model] = {}
         self._wanted, self._is_closed = 0, False
-        self.revision = 0
+        self.revision = self._failures = 0
         # Items that are unavailable, and that `snapshot` may not yet know to be.
         self.withdrawn: tuple[str, ...] = ()
         # Why the latest changes are not in force, if they are not.
@@ -91,17 +87,17 @@ class Mirror:
         return revision
 
     def settle(self, seconds: float) -> bool:
-        """Wait until every change so far is in force in this worker."""
+        """Wait until every change so far is in force in this worker, and say whether it is."""
         self.sync()
         with self._changed:
-            wanted = self._wanted
-            return self._changed.wait_for(lambda: self.snapshot.revision >= wanted, seconds)
+            wanted, failures = self._wanted, self._failures
 
-    def erased_after(self, revision: int) -> set[int]:
-        with self._changed:
-            marks = self._documents[ERASED]
-            latest = takewhile(lambda mark: marks[mark].revision > revision, reversed(marks))
-            return set(hashes_of(latest))
+            def is_over() -> bool:
+                is_hopeless = self._is_closed or self._failures > failures
+                return is_hopeless or self.snapshot.revision >= wanted
+
+            self._changed.wait_for(is_over, seconds)
+            return self.snapshot.revision >= wanted
 
     def close(self) -> None:
         with self._changed:
@@ -112,8 +108,6 @@ class Mirror:
         known = self._documents[document.topic]
         if document.key in known and known[document.key].revision >= document.revision:
             return
-        # Put last, so that each topic stays in order of revision.
-        known.pop(document.key, None)
         known[document.key] = document
         if document.topic != ERASED:
             self._wanted = max(self._wanted, document.revision)
@@ -123,10 +117,9 @@ class Mirror:
                 self._withdrawals[document.key] = document.revision
 
     def _forget(self, marks: list[str]) -> None:
-        users: Uint64s = np.array(hashes_of(marks), np.uint64)
         for model in self._loaded.values() if marks else ():
             if neighbours := model.recommender.expert(SessionNeighbours):
-                neighbours.forget(users)
+                neighbours.forget(model.encoder.hash_marks(map(bytes.fromhex, marks)))
 
     def _keep_building(self) -> None:
         while True:
@@ -141,8 +134,9 @@ class Mirror:
             except Exception as error:
                 if self.fault != str(error):
                     _log.exception("The latest changes cannot be applied yet")
-                self.fault = str(error)
                 with self._changed:
+                    self.fault, self._failures = str(error), self._failures + 1
+                    self._changed.notify_all()
                     self._changed.wait_for(lambda: self._is_closed, RETRY_SECONDS)
 
     def _publish(self, snapshot: Snapshot) -> None:

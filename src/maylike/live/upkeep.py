@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import inf
 from pathlib import Path
 from secrets import token_hex
@@ -103,7 +103,7 @@ class Upkeep:
             pool.shutdown()
 
     def _run(self) -> None:
-        plan, began = self.plan, wall_clock()
+        plan = self.plan
         is_kept = plan.keep_events_days is None and plan.keep_cards_days is None
         chores: dict[str, tuple[Callable[[Plan], str], float]] = {
             FIGURES: (_renew_figures, FIGURES_SECONDS),
@@ -114,9 +114,9 @@ class Upkeep:
             for name, (work, seconds) in chores.items():
                 # The store's failures are already in the log, from the requests that met them.
                 with suppress(StoreError):
-                    self._tend(name, work, seconds, began)
+                    self._tend(name, work, seconds)
 
-    def _tend(self, name: str, work: Callable[[Plan], str], seconds: float, began: int) -> None:
+    def _tend(self, name: str, work: Callable[[Plan], str], seconds: float) -> None:
         now, state = wall_clock(), chore(self.store, name)
         if (running := self._running.get(name)) is not None:
             if running.done():
@@ -126,7 +126,7 @@ class Upkeep:
             return
 
         def is_due(state: Chore) -> bool:
-            last = state.started or (0 if name == EXPIRY else began)
+            last = state.started or (0 if name == EXPIRY else self._first_served)
             was_cut_short = state.holder is not None
             is_wanted = state.requested or was_cut_short or now - last >= seconds * SECOND
             return is_wanted and not state.is_running(now)
@@ -141,6 +141,12 @@ class Upkeep:
                 spawning = multiprocessing.get_context("spawn")
                 self._pools[name] = ProcessPoolExecutor(1, spawning, _stand_back)
             self._running[name] = self._pools[name].submit(work, self.plan)
+
+    @cached_property
+    def _first_served(self) -> int:
+        """Not this process's start, or a service that is often restarted would never retrain."""
+        lineage = Versions.beside(self.store, self.plan.models).lineage()
+        return lineage.named(lineage.live).added
 
     def _finish(self, name: str, outcome: str) -> None:
         def release(state: Chore) -> None:

@@ -1,7 +1,6 @@
 """The models that a store has served: copies in a folder, and which of them is live."""
 
 import shutil
-from base64 import b64decode
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from msgspec import Struct
 from maylike import bundle
 from maylike.errors import ConflictError, NotFoundError, suggestion
 from maylike.live import experiments
+from maylike.live.changes import ALL, RULES
 from maylike.live.experiments import Experiment
 from maylike.model import Model, load
 from maylike.store.contract import Store
@@ -89,12 +89,6 @@ class Versions:
     def load(self, name: str) -> Model:
         return load(self.folder / name)
 
-    def user_keys(self) -> set[bytes]:
-        """The keys under which these models hash their users."""
-        folders = (self.folder / name for name in self.lineage().versions)
-        manifests = (bundle.peek(folder)[1] for folder in folders if folder.exists())
-        return {b64decode(manifest["encoder"]["user_key"]) for manifest in manifests}
-
     def add(self, model: Model, origin: str, now: int, verdict: Verdict | None = None) -> Version:
         """Keep a copy, which nothing else can overwrite, and do not serve it yet."""
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -138,10 +132,17 @@ class Versions:
         return self._edit(step_back)
 
     def start_test(self, experiment: Experiment, now: int) -> Experiment:
-        """Start an experiment, once each model that it names is known to be kept."""
+        """Start an experiment, once each model and rule that it names is known to exist."""
         lineage = self.lineage()
-        for name in filter(None, (arm.model for arm in experiment.arms)):
-            lineage.named(name)
+        stored = self.store.topic(RULES).get(ALL)
+        for arm in experiment.arms:
+            if arm.model:
+                lineage.named(arm.model)
+            if arm.without_rules:
+                own = bundle.peek(self.folder / (arm.model or lineage.live))[1]["recommender"]
+                ids = [rule["id"] for rule in (own["rules"] if stored is None else stored)]
+                if wrong := next((name for name in arm.without_rules if name not in ids), None):
+                    raise NotFoundError(f'There is no rule "{wrong}". {suggestion(wrong, ids)}')
         return experiments.start_experiment(self.store, experiment, now)
 
     def prune(self) -> None:

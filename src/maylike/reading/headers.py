@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -17,7 +18,8 @@ def plain_name(text: str) -> str:
     text = re.sub(r":(token|float)(_seq)?$", "", text)
     # Combining marks are letters to their scripts, though not to the re module.
     letters = (c if unicodedata.category(c)[0] in "LMNS" else " " for c in text)
-    return "_".join("".join(letters).split())
+    # Polars reads a name that starts with ^ and ends with $ as a pattern.
+    return "_".join("".join(letters).lstrip("^ ").split())
 
 
 @lru_cache(maxsize=4096)
@@ -79,10 +81,10 @@ class Layout:
                 )
             matched[column] = header
 
-        others = {}
+        others, counts = {}, Counter(headers)
         for header in headers:
             column = plain_name(header)
-            if column and (headers.count(header) > 1 or column in others):
+            if column and (counts[header] > 1 or column in others):
                 raise InputError(f'{name}: two columns are named "{column}".\nRename one of them.')
             if column and column not in self.columns and header not in matched.values():
                 others[column] = header

@@ -1,5 +1,6 @@
 """The catalogue's table, validated."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import polars as pl
@@ -33,7 +34,9 @@ class Items:
 def read_items(
     source: Source | Items,
     settings: DataSettings = DataSettings(),
+    texts: Container[str] = (),
 ) -> Items:
+    """The attributes named in `texts` stay text, even if all their values look like numbers."""
     if isinstance(source, Items):
         return source
     table = read_table(source, ITEMS, settings)
@@ -50,8 +53,14 @@ def read_items(
         columns["available"] = _read_available(table)
     if "available_dates" in table:
         columns["available_dates"] = _read_date_ranges(table)
-    columns |= {name: _read_attribute(table, name) for name in table.others(ITEMS.columns)}
+    columns |= {
+        name: _read_attribute(table, name, name in texts) for name in table.others(ITEMS.columns)
+    }
     return Items(_one_row_each(table, pl.DataFrame(columns)), tuple(table.notes))
+
+
+def text_columns(schema: pl.Schema) -> set[str]:
+    return {name for name, kind in schema.items() if kind in (pl.String, pl.List)}
 
 
 def _read_available(table: Table) -> pl.Series:
@@ -87,7 +96,7 @@ def date_bounds(ranges: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     return first, last
 
 
-def _read_attribute(table: Table, name: str) -> pl.Series:
+def _read_attribute(table: Table, name: str, is_text: bool) -> pl.Series:
     given = table.frame[name]
     if given.dtype == pl.List:
         return column_lists(given)
@@ -98,7 +107,7 @@ def _read_attribute(table: Table, name: str) -> pl.Series:
     values = text.filter(~placeholders).drop_nulls()
     # Only a column that may be numbers is asked for its decimal mark, as that can fail.
     may_be_numbers = values.str.contains(r"^[\d\s.,'’eE+\u2212-]+$") & ~values.str.contains(_CODE)
-    if values.is_empty() or not may_be_numbers.all():
+    if is_text or values.is_empty() or not may_be_numbers.all():
         return text
     numbers, unread = parse_numbers(table, name)
     if (unread & ~placeholders).any():

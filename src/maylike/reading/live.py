@@ -31,6 +31,8 @@ LONGEST_ID = 256
 LONGEST_TEXT = 2048
 LONGEST_LIST = 1000
 MOST_COLUMNS = 64
+MOST_SHAPES = 1000
+LONGEST_DESCRIPTION = 20_000
 DEEPEST_NESTING = 3
 # A day, in microseconds.
 FURTHEST_AHEAD = 86_400_000_000
@@ -56,7 +58,14 @@ def read_live_events(
     for index, event in enumerate(events):
         if type(event) is not dict and not isinstance(event, Mapping):
             raise InputError(f"events[{index}]: an event is an object with named fields.")
-        shapes.setdefault(tuple(event), []).append(index)
+        # A null must not hide another spelling that has a value, as `userId` would `anonymousId`.
+        has_null = None in event.values()
+        names = [name for name in event if event[name] is not None] if has_null else event
+        shapes.setdefault(tuple(names), []).append(index)
+    if len(shapes) > MOST_SHAPES:
+        raise InputError(
+            f"events: a batch may have {MOST_SHAPES} sets of fields. Send it in parts."
+        )
     read: dict[int, LiveEvent] = {}
     for names, indexes in shapes.items():
         alike = _Alike([events[index] for index in indexes], indexes, names, settings)
@@ -74,6 +83,24 @@ def user_of(event: object, settings: DataSettings) -> str | None:
             with suppress(InputError):
                 return as_id(event[name])
     return None
+
+
+def check_sizes(rows: Sequence[Any], noun: str) -> None:
+    """Refuse a history or some items whose fields are too many, or hold too much."""
+    objects = [(index, row) for index, row in enumerate(rows) if isinstance(row, Mapping)]
+    names = set().union(*(row for _, row in objects))
+    if len(names) > 2 * MOST_COLUMNS or any(len(name) > LONGEST_ID for name in names):
+        raise InputError(
+            f"{noun}: there may be {2 * MOST_COLUMNS} fields in all, each with a name of at most "
+            f"{LONGEST_ID} characters."
+        )
+    for index, row in objects:
+        for name, value in row.items():
+            is_short = isinstance(value, int | float | None) or (
+                type(value) is str and len(value) <= LONGEST_DESCRIPTION
+            )
+            if not is_short and (problem := _excess(value, LONGEST_DESCRIPTION)):
+                raise InputError(f"{noun}[{index}]: the field {quoted(name)} {problem}.")
 
 
 def live_events_of(table: pl.DataFrame) -> list[LiveEvent]:
@@ -155,7 +182,7 @@ class _Alike:
         except InputError as error:
             raise InputError(place + str(error).removeprefix(HISTORY.noun)) from None
         if "user" not in keys:
-            raise InputError(f'{place}: there is no "user" field.')
+            raise InputError(f'{place}: there is no "user" field, or it has no value.')
         return keys
 
     def _fault(self, row: int, column: str, problem: str) -> InputError:

@@ -8,7 +8,7 @@ import numpy as np
 
 from maylike.data.catalogue import Catalogue
 from maylike.data.queries import Queries
-from maylike.errors import MissingColumnError
+from maylike.errors import ConfigError, MissingColumnError
 from maylike.kernels.arrays import Bools, Floats, Int32s
 from maylike.kernels.ragged import Ragged
 from maylike.reading.headers import plain_name
@@ -31,19 +31,25 @@ class Firings(NamedTuple):
 
 
 class Rulebook:
-    """`skipped` gives the cause for each optional rule that the catalogue cannot support."""
+    """`skipped` gives the cause for each rule that the catalogue cannot support.
+
+    `faults` are those of them that are not optional. A later catalogue or model can make one.
+    """
 
     def __init__(
         self, rules: Sequence[Rule], catalogue: Catalogue, by_appeal: Int32s, zone: str
     ) -> None:
         compiler, rows = Compiler(catalogue, by_appeal), []
         self.rules, self.skipped, self._catalogue = list[Rule](), dict[str, str](), catalogue
+        self.faults: dict[str, str] = {}
         for rule in (each for each in rules if each.enabled):
             try:
                 rows.append(compiler.row(rule))
                 self.rules.append(rule)
             except MissingColumnError as cause:
                 self.skipped[rule.id] = str(cause)
+            except ConfigError as cause:
+                self.skipped[rule.id] = self.faults[rule.id] = str(cause)
         cited = {name for rule in self.rules for name in PLACEHOLDER.findall(rule.reason)}
         self._cited = {name: self._column(plain_name(name)) for name in cited}
         tables = compiler.tables(rows)

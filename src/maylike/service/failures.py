@@ -53,5 +53,7 @@ def problem_of(error: Exception) -> Problem:
         return error.problem
     for kind, code in _CODES:
         if isinstance(error, kind):
-            return Problem(code, str(error)[:_LONGEST_MESSAGE])
+            # The readers' advice for files is of no use here.
+            lines = (line for line in str(error).splitlines() if "--skip-bad-rows" not in line)
+            return Problem(code, "\n".join(lines)[:_LONGEST_MESSAGE])
     return Problem("internal", "The service failed. Its log has the details.")

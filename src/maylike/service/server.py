@@ -41,8 +41,6 @@ def serve(model: Model, settings: Settings, rules: RuleSource | None = None) -> 
     with _bound(settings) as port, open_store(settings.plan.store) as store:
         if rules is not None:
             set_rules(store, stocked_from(store, model), rules)
-        # A model that cannot take the store's items and rules must not become the live one.
-        stocked_from(store, model)
         Versions.beside(store, settings.plan.models).start_with(model, wall_clock())
         _run(settings, store, port)
 

@@ -35,7 +35,7 @@ class NewRules(Struct, forbid_unknown_fields=True):
 
 
 class Rules(Struct):
-    """`skipped` gives the cause for each optional rule that the catalogue cannot support."""
+    """`skipped` gives the cause for each rule that the live model's items cannot support."""
 
     rules: tuple[Rule, ...]
     skipped: dict[str, str]

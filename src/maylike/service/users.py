@@ -23,13 +23,11 @@ class Affected(Struct):
     events: int
 
 
-@section.route("POST", "/v1/merge")
+@section.route("POST", "/v1/merge", "serving")
 async def merge_users(worker: Worker, body: Merger) -> Affected:
     """Move an anonymous id's events and cards to an account, as when a visitor logs in."""
     engine, users = worker.engine, (as_id(body.anonymous), as_id(body.user))
-    return Affected(
-        await worker.errand(lambda: changes.merge_users(engine.store, engine.model, *users))
-    )
+    return Affected(await worker.errand(lambda: changes.merge_users(engine.store, *users)))
 
 
 @section.route("GET", "/v1/users/{id:path}")
@@ -45,6 +43,4 @@ async def read_user(
 async def erase_user(worker: Worker, id: str) -> Affected:
     """Erase a user's events and cards, and stop them counting as anyone's neighbour."""
     engine = worker.engine
-    return Affected(
-        await worker.errand(lambda: changes.erase_user(engine.versions, engine.model, as_id(id)))
-    )
+    return Affected(await worker.errand(lambda: changes.erase_user(engine.store, as_id(id))))

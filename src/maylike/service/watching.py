@@ -22,7 +22,7 @@ class Health(Struct):
 async def health(worker: Worker) -> Health:
     """Succeeds once the model is warm, for as long as the store can be read."""
     mirror = worker.engine.mirror
-    await worker.errand(mirror.sync)
+    await worker.check_store()
     return Health("behind" if mirror.fault else "ok", mirror.snapshot.live.version)
 
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from maylike.errors import InputError, StoreError
+from maylike.errors import ConflictError, InputError, StoreError
 from maylike.live.asks import Answer, Ask
 from maylike.live.engine import Batch, Engine
 from maylike.live.versions import Versions
@@ -37,6 +37,22 @@ SETTLE_SECONDS = 120
 _log = logging.getLogger(__name__)
 
 
+class _Lane:
+    """Threads with a bounded queue."""
+
+    def __init__(self, width: int) -> None:
+        self.threads, self._count = ThreadPoolExecutor(width), 0
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        if self._count >= MOST_ERRANDS:
+            raise RefusalError("overloaded", "Too many calls are waiting. Try again shortly.")
+        self._count += 1
+        try:
+            return await asyncio.wrap_future(self.threads.submit(work))
+        finally:
+            self._count -= 1
+
+
 class Worker:
     """Answers are worked out in the event loop: a thread would only fight it for the GIL."""
 
@@ -45,28 +61,25 @@ class Worker:
         self.asks = Batcher[Ask, Answer](self._answer, ASKS)
         self.events = Batcher[Batch, list[bool]](self._record, EVENTS)
         self._writer, self._logger = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._errands, self._errand_count = ThreadPoolExecutor(4), 0
+        # Apart, so that slow work of one kind holds up no other.
+        self._errands, self._checks = _Lane(4), _Lane(1)
+        self._changes, self._settlings = _Lane(1), _Lane(4)
         self._resting: tuple[float, str] = (0, "")
 
     async def errand(self, work: Callable[[], Result]) -> Result:
         """Work that may wait on the store, in a thread."""
-        if self._errand_count >= MOST_ERRANDS:
-            raise RefusalError("overloaded", "Too many calls are waiting. Try again shortly.")
-        self._errand_count += 1
-        try:
-            return await asyncio.wrap_future(self._errands.submit(work))
-        finally:
-            self._errand_count -= 1
+        return await self._errands.run(work)
 
     async def change(self, work: Callable[[], Result]) -> Result:
         """An errand that returns once this worker serves by its change."""
+        result, mirror = await self._changes.run(work), self.engine.mirror
+        if not await self._settlings.run(lambda: mirror.settle(SETTLE_SECONDS)):
+            cause = mirror.fault or "It is still being applied."
+            raise ConflictError(f"The change is stored, and not yet in force. {cause}")
+        return result
 
-        def settled() -> Result:
-            result = work()
-            self.engine.mirror.settle(SETTLE_SECONDS)
-            return result
-
-        return await self.errand(settled)
+    async def check_store(self) -> None:
+        await self._checks.run(self.engine.mirror.sync)
 
     async def keep_up(self) -> None:
         synced, failure = 0.0, None
@@ -88,8 +101,10 @@ class Worker:
                     await asyncio.sleep(REST_SECONDS)
 
     def close(self) -> None:
-        for threads in (self._writer, self._logger, self._errands):
-            threads.shutdown()
+        self.engine.mirror.close()
+        lanes = self._errands, self._checks, self._changes, self._settlings
+        for threads in (self._writer, self._logger, *(lane.threads for lane in lanes)):
+            threads.shutdown(cancel_futures=True)
         self.engine.close()
 
     async def _answer(self, asks: list[Ask]) -> list[Answer | Exception]:
