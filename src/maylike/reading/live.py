@@ -59,9 +59,10 @@ def read_live_events(
         if type(event) is not dict and not isinstance(event, Mapping):
             raise InputError(f"events[{index}]: an event is an object with named fields.")
         # A null must not hide another spelling that has a value, as `userId` would `anonymousId`.
-        has_null = None in event.values()
-        names = [name for name in event if event[name] is not None] if has_null else event
-        shapes.setdefault(tuple(names), []).append(index)
+        names = tuple(event)
+        if len(names) <= MOST_COLUMNS and None in event.values():
+            names = tuple(name for name in names if event[name] is not None)
+        shapes.setdefault(names, []).append(index)
     if len(shapes) > MOST_SHAPES:
         raise InputError(
             f"events: a batch may have {MOST_SHAPES} sets of fields. Send it in parts."
