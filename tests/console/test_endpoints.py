@@ -115,3 +115,9 @@ def test_latency_is_read_from_the_histogram():
     (found,) = traffic_of(["GET /made-up", "GET /unused"]).routes
     assert (found.requests, found.failed) == (100, 2)
     assert (found.median, found.p95) == pytest.approx((0.001 + 0.001 * 50 / 90, 0.035))
+
+
+def test_an_item_newer_than_the_training_has_no_transitions(ring_model):
+    browser = Browser(ring_model.with_items([{"item": "new"}]))
+    assert browser.steps("new").next_items == []
+    assert ("i17", "i18") in [(each.after, each.comes) for each in browser.steps("i17").next_items]

@@ -73,7 +73,8 @@ def transitions_of(model: Model, k: int, after: Int32s | None = None) -> dict[st
                 pl.DataFrame(rows, header, orient="row").sort("share", descending=True).head(k)
             )
     if transitions := model.recommender.expert(Transitions):
-        items = after[catalogue.is_item[after]]
+        # An item that is newer than the training has no list.
+        items = after[catalogue.is_item[after] & (after < transitions.successors.size)]
         links = transitions.successors.take(items)
         links = links.where((links.keys != items[links.owners]) & catalogue.is_item[links.keys])
         best = (-links.values[:, 1]).argsort(kind="stable")[:k]
