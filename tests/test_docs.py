@@ -111,6 +111,9 @@ def test_every_setting_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_a_page_and_its_heading(page):
     for name, anchor in re.findall(r"\]\(([\w/.-]*)#?([\w-]*)\)", page.read_text()):
+        assert (page.parent / name).exists()
+        if not anchor:
+            continue
         headings = re.findall(r"^#+ (.*)", (page.parent / name if name else page).read_text(), re.M)
         slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
-        assert anchor in ["", *slugs]
+        assert anchor in slugs

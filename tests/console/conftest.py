@@ -25,7 +25,7 @@ from maylike.store.contract import Entry
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
         path = shutil.which("chromium")

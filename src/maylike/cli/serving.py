@@ -53,7 +53,7 @@ def serve(
 
     plan = Plan(store, models, retrain_hours, keep_events_days, keep_cards_days)
     settings = Settings(plan, host, port, workers, explore, access_log)
-    serve(maylike.load(model), settings, rules)
+    serve(model, settings, rules)
 
 
 def retrain(

@@ -52,7 +52,7 @@ class Answering:
         draft = recommender.draft(queries, k, policy, random, logged=True)
         assert draft.chances is not None
         cards = recommender.cards(queries, draft)
-        shown = self._suggestions(cards)
+        shown = self.suggestions(cards)
         entries = self._entries(shown, cards, draft)
         signals, eligible = draft.candidates.lists.values[draft.entries], draft.chances.eligible
         explorable = [recommender.source_names[each] for each in eligible.keys.tolist()]
@@ -91,7 +91,7 @@ class Answering:
         queries = self._queries(asked)
         given = Ragged.stack([self._list(each) for each in lists])
         cards = self.model.recommender.rerank(queries, given, k)
-        return [_outcome(each) for each in _cut(self._suggestions(cards), cards.lists.offsets)]
+        return [_outcome(each) for each in _cut(self.suggestions(cards), cards.lists.offsets)]
 
     def unchanged(self, candidates: Sequence[Id], k: int) -> Outcome:
         demands = self._list(candidates).keys[:k].tolist()
@@ -177,7 +177,7 @@ class Answering:
         """Asked for only once the whole batch has been read."""
         return {index: key[1:] for key, index in self.strangers.items()}
 
-    def _suggestions(self, cards: Cards) -> list[Suggestion]:
+    def suggestions(self, cards: Cards) -> list[Suggestion]:
         demands, scores = cards.lists.keys.tolist(), cards.lists.values[:, 0].tolist()
         reasons = map(self.model.recommender.explain, cards.reasons.tolist())
         return list(map(self._suggestion, demands, scores, reasons))

@@ -15,6 +15,7 @@ from maylike.kernels.arrays import Floats
 from maylike.live.answers import Answering
 from maylike.live.asks import Context, History, Id, Label, Suggestion
 from maylike.model import Model
+from maylike.reading.live import check_sizes
 from maylike.reading.records import read_history
 
 MOST_SHOWN, LABELS = 50, 5
@@ -51,6 +52,7 @@ class Play(Struct):
 def play(model: Model, ask: PlayAsk, now: int, withdrawn: Sequence[str] = ()) -> Play:
     """What the model would answer now, with no exploration."""
     recommender, settings = model.recommender, model.encoder.settings
+    check_sizes(ask.history, "history")
     asked = Asked.read(read_history(ask.history, settings), ask.user, None, ask.context, settings)
     asked = asked._replace(time=max(asked.time, now))
     strangers: dict[str, int] = {}
@@ -68,7 +70,7 @@ def play(model: Model, ask: PlayAsk, now: int, withdrawn: Sequence[str] = ()) ->
                 parts=_largest_first(workings.features, effects),
             )
             for each, demand, chances, effects in zip(
-                answering._suggestions(workings.cards),
+                answering.suggestions(workings.cards),
                 workings.cards.lists.keys.tolist(),
                 workings.chances,
                 workings.effects,

@@ -106,13 +106,17 @@ class Versions:
             self._edit(lambda lineage: lineage.versions.update({version.name: version}))
         return version
 
-    def start_with(self, model: Model, now: int) -> None:
-        """A model that is new to `serve` goes live. A restart undoes no promotion or rollback."""
+    def start_with(self, model: Model, now: int, source: Path | None = None) -> None:
+        """A model that is new to `serve` goes live. A restart undoes no promotion or rollback.
+
+        It is known by its `source` folder, since a later release may write its copy differently.
+        """
         name = self.add(model, "given", now).name
+        known_as = name if source is None else bundle.peek(source)[0]
 
         def start(lineage: Lineage) -> None:
-            if name not in lineage.started_with:
-                lineage.started_with.append(name)
+            if known_as not in lineage.started_with:
+                lineage.started_with.append(known_as)
                 _promote(lineage, name)
 
         self._edit(start)

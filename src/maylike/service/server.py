@@ -8,6 +8,7 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 import uvicorn
@@ -19,7 +20,7 @@ from maylike.live.changes import set_rules, stocked_from
 from maylike.live.clock import wall_clock
 from maylike.live.upkeep import Upkeep
 from maylike.live.versions import Versions
-from maylike.model import Model
+from maylike.model import Model, load
 from maylike.rules.schema import RuleSource
 from maylike.service import logs
 from maylike.service.app import create_app
@@ -36,12 +37,13 @@ HUNG_SECONDS = 120
 _log = logging.getLogger(__name__)
 
 
-def serve(model: Model, settings: Settings, rules: RuleSource | None = None) -> None:
+def serve(model: Model | Path, settings: Settings, rules: RuleSource | None = None) -> None:
     """Serve until SIGINT or SIGTERM, and then finish the requests in hand."""
+    source, model = (model, load(model)) if isinstance(model, Path) else (None, model)
     with _bound(settings) as port, open_store(settings.plan.store) as store:
         if rules is not None:
             set_rules(store, stocked_from(store, model), rules)
-        Versions.beside(store, settings.plan.models).start_with(model, wall_clock())
+        Versions.beside(store, settings.plan.models).start_with(model, wall_clock(), source)
         _run(settings, store, port)
 
 
