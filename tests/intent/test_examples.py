@@ -49,13 +49,39 @@ def test_a_cut_history_does_not_show_how_long_its_last_page_stayed_open():
     assert np.isnan(examples.queries().histories.dwell).all()
 
 
-def test_a_goal_gives_its_items_attribute_and_hides_its_own_instant():
+@pytest.fixture
+def latest_cuts(monkeypatch):
+    monkeypatch.setattr("maylike.intent.examples.LEAD_UP", 1)
+
+
+def test_a_goal_is_learned_from_any_moment_since_the_last():
+    steps = [
+        ("a", "view"),
+        ("b", "book"),
+        ("a", "view"),
+        ("d", "view"),
+        ("a", "view"),
+        ("c", "book"),
+    ]
+    events = log(
+        *((f"u{n}", item, t, act) for n in range(40) for t, (item, act) in enumerate(steps))
+    )
+    _, seen = examples_of(events, attribute="car_series")
+    assert set(seen) == {("a", "B"), ("aba", "C"), ("abad", "C"), ("abada", "C")}
+
+
+def test_true_and_false_are_labels():
+    _, seen = examples_of(BROWSING, pl.DataFrame({"user": ["u", "v"], "label": [True, False]}))
+    assert [label for _, label in seen] == ["true", "false"]
+
+
+def test_a_goal_gives_its_items_attribute_and_hides_its_own_instant(latest_cuts):
     assert examples_of(BROWSING, attribute="Car Series")[1] == [("ab", "C"), ("d", "B")]
     _, seen = examples_of(BROWSING, attribute="car_series", goals=["Lead", "purchase"])
     assert seen == [("ab", "C"), ("d", "B"), ("abcca", "A")]
 
 
-def test_with_no_times_a_goal_sees_the_rows_before_it():
+def test_with_no_times_a_goal_sees_the_rows_before_it(latest_cuts):
     _, seen = examples_of(BROWSING.drop("time"), attribute="car_series")
     assert seen == [("abc", "C"), ("d", "B")]
 

@@ -93,7 +93,7 @@ def _with_intent(model: Model, events: pl.DataFrame, items: pl.DataFrame, report
     return replace(
         model,
         config=config,
-        summary=replace(model.summary, intent=study),
+        summary=replace(model.summary, intent=replace(study, is_from_goals=True)),
         recommender=model.recommender.adapted(dataset.catalogue, config),
         intent_model=intent_model,
     )

@@ -29,7 +29,7 @@ from maylike.intent.blend import log_losses
 from maylike.intent.embedding import mean_vectors
 from maylike.intent.examples import Examples
 from maylike.intent.fitting import fit_intent, held_out, pretrained
-from maylike.intent.model import BAG, EMBEDDING, PRIOR, SEQUENCE, IntentModel
+from maylike.intent.model import BAG, EMBEDDING, LOG_SHARE, PRIOR, SEQUENCE, IntentModel
 from maylike.intent.weighing import Weighing
 from maylike.kernels.arrays import Floats
 from maylike.progress import Progress, silent
@@ -158,6 +158,10 @@ def _own_methods(exam: IntentExam, vectors: Floats, config: Config, progress: Pr
         yield "without either", partial(ablated, dwell=False, recency=False)
     yield "its embedding alone", partial(_alone, model, exam, EMBEDDING)
     yield "its bag alone", partial(_alone, model, exam, BAG)
+    if model.pages.column:
+        # Knowing that a column names the labels is much of what the model has over the baselines.
+        counting = replace(model, weighing=Weighing(), log_prior=model.log_prior / 1000)
+        yield f"most viewed {model.pages.column}", partial(_alone, counting, exam, LOG_SHARE)
     yield "commonest label", partial(_alone, model, exam, PRIOR)
 
 

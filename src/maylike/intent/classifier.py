@@ -51,8 +51,13 @@ class IntentClassifier:
         events, users = _events(sequences, dwell, times)
         if np.ndim(labels) != 1 or len(labels) != len(users):
             raise InputError(f"Give one label for each of the {len(users):,} sequences.")
+        if any(label is None for label in labels):
+            raise InputError("Some labels are None. Leave those sequences out.")
         classes, numbers = np.unique(labels, return_inverse=True)
-        names = pl.Series([as_id(each) for each in classes.tolist()], dtype=pl.String)
+        names = pl.Series(
+            [as_id(str(each) if isinstance(each, bool) else each) for each in classes.tolist()],
+            dtype=pl.String,
+        )
         given = Labels(pl.DataFrame({"user": users, "label": names.gather(numbers)}))
         dataset = Dataset.read(events, items, self.config)
         examples = Examples.of(dataset, given, self.config)

@@ -21,6 +21,8 @@ from maylike.reading.sheets import counted, quoted
 # Only the latest are learned from, so that a few busy users do not stand for everyone.
 PER_USER, MOST_EXAMPLES = 20, 200_000
 MOST_LABELS = 5_000
+# A goal is learned from a history that ends within this many events before it.
+LEAD_UP = 30
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,18 @@ def _at_goals(dataset: Dataset, config: Config) -> pl.DataFrame:
         found = found.with_columns(end=firsts, time=log.times[events]).unique(maintain_order=True)
     if not found["label"].count():
         raise InputError(f'No item of a goal action has a value in the column "{values.name}".')
-    return found
+    return found.with_columns(end=_earlier_ends(log, found, np.random.default_rng(config.seed)))
+
+
+def _earlier_ends(log: Histories, goals: pl.DataFrame, random: np.random.Generator) -> Int64s:
+    """A moment at random on the way to each goal, since that is when a model is asked.
+
+    Cut at the goal itself, it would learn little but the last page, and be far too sure earlier.
+    """
+    ends, first = goals["end"].to_numpy(), log.offsets[goals["owner"].to_numpy()]
+    previous = goals.select(pl.col("end").shift().over("owner").fill_null(-1)).to_series()
+    starts = np.maximum(np.maximum(first, previous.to_numpy() + 1), ends - LEAD_UP)
+    return np.where(starts < ends, ends - random.integers(np.maximum(ends - starts, 1)), ends)
 
 
 def _attribute(dataset: Dataset, config: Config) -> pl.Series:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -19,7 +18,7 @@ from maylike.intent.bag import FADE, VIEWS, Bag
 from maylike.intent.blend import blended, fit_blend, log_losses, softmax
 from maylike.intent.embedding import SequenceEmbedding
 from maylike.intent.examples import Examples, item_column
-from maylike.intent.model import BAG, EMBEDDING, OPINIONS, PRIOR, IntentModel, own_shares
+from maylike.intent.model import BAG, EMBEDDING, OPINIONS, PRIOR, SEQUENCE, IntentModel, own_shares
 from maylike.intent.outlook import outlook_of
 from maylike.intent.pages import Pages, naming_column
 from maylike.intent.weighing import LEAST_DWELL, Weighing
@@ -58,6 +57,7 @@ class IntentStudy:
     accuracy: float | None = None
     prior_accuracy: float | None = None
     sequence: str | None = None
+    is_from_goals: bool = False
 
 
 def pretrained(examples: Examples, catalogue: Catalogue, config: Config) -> Floats:
@@ -100,9 +100,8 @@ def fit_intent(
     blend = np.zeros(len(OPINIONS), np.float32)
     blend[[PRIOR, EMBEDDING, BAG]] = 1, 0.5, 0.5
     opinions, labels = [], []
-    # A network is trained once, so only its own held-out examples are fresh to it.
-    for fold in islice(_folds(examples), 1 if has_sequence else None):
-        rehearsal = replace(whole, examples=examples[~fold]).model(weighing, blend, sequence)
+    for fold in _folds(examples):
+        rehearsal = replace(whole, examples=examples[~fold]).model(weighing, blend, None)
         asked = examples[fold].queries()
         opinions.append(rehearsal.opinions(asked, rehearsal.visits(asked)))
         labels.append(examples.labels[fold])
@@ -112,6 +111,14 @@ def fit_intent(
     if labels:
         heard, truth = np.concatenate(opinions, axis=1), np.concatenate(labels)
         blend = fit_blend(heard, truth, blend)
+        if sequence:
+            # A network is trained once, so only the first fold is fresh to it.
+            heard, truth = opinions[0], labels[0]
+            heard[SEQUENCE] = sequence.logits(examples[is_check].queries()) - sequence.prior
+            both = np.stack([blended(heard, blend), heard[SEQUENCE]])
+            others, own = fit_blend(both, truth, np.array([1, 0], np.float32))
+            blend *= others
+            blend[SEQUENCE] = own
         study = replace(
             study,
             held_out=len(truth),

@@ -22,7 +22,7 @@ from maylike.store.contract import Store
 from maylike.store.frames import whole_log
 from maylike.training.clicks import learn
 from maylike.training.impressions import usable_cards
-from maylike.training.train import ready_config, train_whole
+from maylike.training.train import ready_config, train_on, train_whole
 from maylike.training.update import update
 
 # The latest events are held out, up to this share of the log and this many.
@@ -73,7 +73,11 @@ def retrain(
         )
     # Going on from the live catalogue keeps the items' attributes.
     known = replace(live.encoder, settings=chosen.data), live.recommender.catalogue
-    candidate = train_whole(Dataset.read(earlier, None, chosen, known), None, chosen, (), progress)
+    dataset = Dataset.read(earlier, None, chosen, known)
+    if live.summary.intent and not live.summary.intent.is_from_goals:
+        candidate = train_on(dataset, chosen, (), progress)
+    else:
+        candidate = train_whole(dataset, None, chosen, (), progress)
     if verdict is None:
         progress("Validating", 0)
         verdict = validate(candidate, live, events, cut)

@@ -27,6 +27,8 @@ def read_labels(source: Source | Labels, settings: DataSettings = DataSettings()
     table = read_table(source, LABELS, settings)
     for name in LABELS.required:
         table.require(name)
+    if table.frame.schema["label"] == pl.Boolean:
+        table.frame = table.frame.cast({"label": pl.String})
     columns = {name: table.ids(name, required=True) for name in LABELS.required}
     if "time" in table and table.frame["time"].count():
         # A label with no time among timed ones would be learned from what came after it.

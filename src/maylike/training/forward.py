@@ -16,6 +16,7 @@ from maylike.errors import NothingToLearn
 from maylike.experts import Expert, Lessons
 from maylike.experts.sequence import NextInSequence
 from maylike.progress import Report
+from maylike.sequence.extra import require_training
 
 # What a stage gets once the others have spent the whole budget.
 _LEAST_MINUTES = 1e-6
@@ -26,6 +27,11 @@ def trained_forward(
 ) -> list[tuple[Expert, ...]]:
     """The sequence expert, if there can be one, of each log. Each log holds the one before."""
     config, total = lessons.config, len(logs[-1].rows)
+    require_training()
+    from maylike.sequence.learning.export import blank_graph
+
+    # Traced now, or its seconds could use up the later stages' whole share of a short budget.
+    blank_graph(config.sequence.kind, config.sequence.dim)
     deadline = time.monotonic() + 60 * config.sequence.minutes
     known_rows = np.empty(0, np.int64)
     latest: dict[type, Expert] = {}

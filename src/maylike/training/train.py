@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from maylike.config import Config, ConfigSource, read_config
+from maylike.config import Config, ConfigSource, IntentSettings, read_config
 from maylike.data.dataset import Dataset
 from maylike.data.memory import remembered
 from maylike.data.overview import Overview
 from maylike.embeddings.runs import device_named
-from maylike.errors import InputError, NothingToLearn
+from maylike.errors import ConfigError, InputError, NothingToLearn
 from maylike.experts import BUILT_IN, Expert, Lessons
 from maylike.experts.vectors import RecentTaste
 from maylike.intent.examples import Examples
@@ -62,13 +62,19 @@ def train_whole(
 ) -> Model:
     """The card, and intent too if there are labels or the config names their attribute."""
     if given is None and not chosen.intent.attribute:
+        if chosen.intent.goals != IntentSettings().goals:
+            raise ConfigError(
+                "A goal needs the attribute that is its label: add --label-attribute."
+            )
         return train_on(dataset, chosen, experts, progress)
     examples = Examples.of(dataset, given, chosen)
     report = partial(progress, "Learning intent")
     intent_model, study = fit_intent(examples, dataset.catalogue, chosen, report=report)
     model = train_on(dataset, chosen, experts, progress)
     overview = replace(dataset.overview, notes=dataset.overview.notes + examples.notes)
-    summary = replace(model.summary, log=overview, intent=study)
+    summary = replace(
+        model.summary, log=overview, intent=replace(study, is_from_goals=given is None)
+    )
     return replace(model, summary=summary, intent_model=intent_model)
 
 

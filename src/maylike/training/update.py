@@ -33,6 +33,7 @@ _CHECKED_ITEMS, _CHECKED_NEIGHBOURS = 500, 10
 _FIXED = {
     "embedding": ("dim", "evidence", "add_outputs", "attributes", "exponent", "epochs"),
     "sequence": ("kind", "dim", "length"),
+    "intent": ("dim", "dwell", "recency"),
 }
 
 

@@ -31,7 +31,7 @@ class _LastState(nn.Module):
 def exported(network: Network, kind: str) -> bytes:
     served = _LastState(deepcopy(network)).cpu().eval()
     dim, weights = network.codes.shape[1], served.state_dict()
-    model = onnx.load_from_string(_blank_graph(kind, dim))
+    model = onnx.load_from_string(blank_graph(kind, dim))
     for stored in model.graph.initializer:
         if stored.name in weights:
             stored.CopyFrom(onnx.numpy_helper.from_array(weights[stored.name].numpy(), stored.name))
@@ -50,7 +50,7 @@ def exported(network: Network, kind: str) -> bytes:
 
 
 @cache
-def _blank_graph(kind: str, dim: int) -> bytes:
+def blank_graph(kind: str, dim: int) -> bytes:
     """Tracing takes seconds, so it is done once, with the weights left unfolded to be replaced."""
     length = {0: torch.export.Dim.DYNAMIC}
     logger = logging.getLogger("torch.onnx")
