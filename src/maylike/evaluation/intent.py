@@ -160,7 +160,8 @@ def _own_methods(exam: IntentExam, vectors: Floats, config: Config, progress: Pr
     yield "its bag alone", partial(_alone, model, exam, BAG)
     if model.pages.column:
         # Knowing that a column names the labels is much of what the model has over the baselines.
-        counting = replace(model, weighing=Weighing(), log_prior=model.log_prior / 1000)
+        for_ties = model.log_prior / np.float32(1000)
+        counting = replace(model, weighing=Weighing(), log_prior=for_ties)
         yield f"most viewed {model.pages.column}", partial(_alone, counting, exam, LOG_SHARE)
     yield "commonest label", partial(_alone, model, exam, PRIOR)
 

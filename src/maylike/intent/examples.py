@@ -148,7 +148,9 @@ def _at_goals(dataset: Dataset, config: Config) -> pl.DataFrame:
         found = found.with_columns(end=firsts, time=log.times[events]).unique(maintain_order=True)
     if not found["label"].count():
         raise InputError(f'No item of a goal action has a value in the column "{values.name}".')
-    return found.with_columns(end=_earlier_ends(log, found, np.random.default_rng(config.seed)))
+    # A stream of its own: the plain seed would repeat the draws of a simulator with the same one.
+    random = np.random.default_rng([config.seed, 2])
+    return found.with_columns(end=_earlier_ends(log, found, random))
 
 
 def _earlier_ends(log: Histories, goals: pl.DataFrame, random: np.random.Generator) -> Int64s:
