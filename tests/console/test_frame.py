@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 def test_only_the_full_key_signs_in_and_only_for_this_tab(browser, service):
     with Console(browser, service.url) as console:
         page = console.open("models")
-        for key, words in (("wrong", "not this service's key"), (SERVING_KEY, "the serving key")):
+        for key, words in (("错误", "not this service's key"), (SERVING_KEY, "the serving key")):
             page.get_by_label("API key").fill(key)
             page.keyboard.press("Enter")
             expect(page.get_by_role("alert")).to_contain_text(words)
@@ -47,6 +47,9 @@ def test_with_no_key_and_no_data_each_page_says_so_and_is_labelled(browser, bare
             page = console.open(address)
             expect(page.locator("main")).to_contain_text(words)
             expect(page.get_by_role("note")).to_contain_text("Simulated")
+        with console.open("similar?item=i1").expect_download() as download:
+            console.press("Export CSV")
+        assert download.value.suggested_filename == "similar-simulated.csv"
 
 
 def test_every_page_fits_a_phone_and_loads_only_from_the_service(browser, service):

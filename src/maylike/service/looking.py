@@ -113,7 +113,8 @@ async def neighbours(worker: Worker, body: NeighboursAsk) -> Neighbourhood:
 async def export_neighbours(worker: Worker, body: NeighboursAsk) -> Response:
     """The same as CSV for a spreadsheet. Text that would be a formula gets a leading '."""
     text = await worker.errand(lambda: as_spreadsheet(_browser(worker).neighbourhood(body)))
-    headers = {"content-disposition": 'attachment; filename="similar.csv"'}
+    name = "similar-simulated.csv" if worker.settings.simulated else "similar.csv"
+    headers = {"content-disposition": f'attachment; filename="{name}"'}
     return Response(text, headers=headers, media_type="text/csv")
 
 

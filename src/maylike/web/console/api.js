@@ -19,7 +19,9 @@ export class ApiError extends Error {
 
 export async function request(method, path, body, key = session.key) {
   const headers = { "Content-Type": "application/json" };
-  if (key) headers.Authorization = `Bearer ${key}`;
+  // A header holds bytes, and the service reads the key's as UTF-8.
+  if (key)
+    headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}`;
   let response;
   try {
     response = await fetch(`v1/${path}`, { method, headers, body: JSON.stringify(body) });

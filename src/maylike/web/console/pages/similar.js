@@ -142,6 +142,7 @@ function neighbourhood({ source, neighbours, surroundings }, ask, choose) {
     },
     {
       title: "Likeness",
+      hint: "The cosine of their vectors, plus up to 1 for being viewed together",
       numeric: true,
       show: (row) => decimal(row.score),
       sort: (row) => row.score,
@@ -236,7 +237,9 @@ function sideBySide(source, others) {
 }
 
 async function exportCsv(ask) {
-  const href = URL.createObjectURL(await (await request("POST", "neighbours.csv", ask)).blob());
-  h("a", { href, download: "similar.csv" }).click();
+  const response = await request("POST", "neighbours.csv", ask);
+  const [, download] = response.headers.get("Content-Disposition").split('"');
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download }).click();
   URL.revokeObjectURL(href);
 }
