@@ -86,6 +86,17 @@ def test_a_faulty_draft_gets_its_problem_and_not_a_failure(service, rule, words)
     assert words in service.post("rules/preview", rule=rule)["problem"]
 
 
+def test_a_preview_gives_no_figures_for_a_column_that_it_cannot_replay(service):
+    rule = {"id": "a", "confidence": 1, "reason": "Ours", "target": {}}
+    unseen, seen = (
+        service.post("rules/preview", rule=rule | {"when": {"context": context}})
+        for context in ({"channel": "app"}, {"City": "Beijing"})
+    )
+    assert unseen["replayed"] is None
+    assert '"channel"' in unseen["note"]
+    assert 0 < seen["replayed"]["trigger_rate"] < 1
+
+
 def test_a_rule_that_is_off_is_kept_and_offers_nothing(ring_model):
     rule = {"id": "a", "confidence": 1, "reason": "Ours", "target": {}}
     for enabled in (True, False):

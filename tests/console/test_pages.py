@@ -21,6 +21,16 @@ def test_the_overview_shows_rates_traffic_latency_and_the_model(console, service
     expect(console.panel("Model in use")).to_contain_text(service.get("models")["live"])
 
 
+def test_traffic_counts_predicted_intents_even_with_no_cards(console, service):
+    stats = service.get("stats/brief")
+    for period in (stats["period"], *stats["days"]):
+        period.update(total={"cards": 0}, surfaces=[], intent=None)
+    stats["days"][0]["intent"] = {"predictions": 7}
+    console.page.route("**/v1/stats/brief?*", lambda route: route.fulfill(json=stats))
+    console.open("overview")
+    expect(console.panel("Traffic")).to_contain_text("7 answers")
+
+
 def test_a_visitor_searches_and_books_and_the_answers_follow(console, service):
     page = console.open("playground")
     card, ranked = console.panel("You may like"), console.panel("Re-ranked list")
@@ -132,6 +142,45 @@ def test_a_rule_is_validated_previewed_saved_switched_off_and_deleted(console, s
     assert MARKUP not in reasons()
 
 
+def test_an_edit_keeps_rare_fields_and_never_undoes_anothers_change(console, service):
+    def stored():
+        return next((each for each in service.get("rules")["rules"] if each["id"] == "rare"), None)
+
+    def change_elsewhere(**fields):
+        service.call("PUT", "/v1/rules/rare", (stored() or {}) | fields)
+        return stored()
+
+    def save_confidence(value):
+        page.get_by_label("Confidence").fill(value)
+        console.press("Preview")
+        console.press("Save")
+
+    # No action stands for any interest, where leaving the field out stands for "book".
+    rare = {"trigger": {"not_yet": {"action": []}}, "when": {"context": {"device": ["ios"]}}}
+    rule = change_elsewhere(id="rare", confidence=0.1, reason="First", target={}, **rare)
+    page = console.open("rules")
+    console.press("rare")
+    save_confidence("0.2")
+    assert stored() == rule | {"confidence": 0.2}
+
+    rule = change_elsewhere(reason="Second")
+    page.get_by_role("switch", name="rare").click()
+    expect(console.row("rare")).to_contain_text("Second")
+    assert stored() == rule | {"enabled": False}
+
+    console.press("rare")
+    rule = change_elsewhere(reason="Third")
+    save_confidence("0.3")
+    expect(page.get_by_role("alert")).to_contain_text("Someone has changed")
+    assert stored() == rule
+
+    console.open("rules")
+    service.call("DELETE", "/v1/rules/rare")
+    page.get_by_role("switch", name="rare").click()
+    expect(console.row("rare")).to_have_count(0)
+    assert stored() is None
+
+
 def test_the_editors_toml_says_all_that_each_rule_of_the_pack_does(console, service):
     rules = service.get("rules")["rules"]
     convert = """async (rules) => {
@@ -171,8 +220,10 @@ def test_an_experiment_is_read_started_and_stopped(console, service):
     expect(page.get_by_role("alert")).to_contain_text("has been used")
     console.expect_refusals(409)
     page.get_by_label("Name", exact=True).fill("新测试")
+    page.get_by_label("Judged by").select_option("Conversion")
     console.press("Start the experiment")
     expect(console.panel("新测试")).to_contain_text("Too early to tell")
+    expect(console.panel("Click-through by day")).to_be_visible()
     assert service.post("recommend", user="anyone")["experiment"] == "新测试"
     for name in ("Stop", "Cancel"):
         console.press(name)

@@ -13,6 +13,7 @@ from maylike.evaluation.rules import try_rules
 from maylike.live.recent import recent_users
 from maylike.model import Model
 from maylike.reading.events import Events
+from maylike.reading.headers import plain_name
 from maylike.rules.schema import Rule, read_rules
 from maylike.store.contract import Store
 from maylike.store.frames import whole_log
@@ -63,6 +64,9 @@ def preview(store: Store, model: Model, draft: RuleDraft, now: int) -> Preview:
         return Preview(rule=rule, note=f"It is optional, and will be skipped: {cause}")
     if not draft.replay:
         return Preview(rule=rule)
+    if unseen := [name for name in rule.when.context if plain_name(name) not in _REPLAYED]:
+        note = f'It is valid, but was not tried: the replayed events lack "{unseen[0]}".'
+        return Preview(rule=rule, note=note)
     users = [each.user for each in recent_users(store, now)]
     records = [record for each in store.histories(users, EVENTS_EACH) for record in each]
     if not records:

@@ -118,6 +118,8 @@ function detail(result, days, changed) {
         await changed();
       },
     );
+  // A day's conversion has only the bookings that followed a click, which favours some arms.
+  const charted = experiment.metric === "conversion" ? "click_through" : experiment.metric;
   const span = `${format.moment(experiment.started)} to ${experiment.stopped ? format.moment(experiment.stopped) : "now"}`;
   return [
     panel(
@@ -135,6 +137,11 @@ function detail(result, days, changed) {
           `${count(result.users)} users, of ${count(experiment.planned_users)} planned`,
         ),
         arms(result),
+        h(
+          "p.footnote",
+          "Conversion here counts all of a user's bookings since their first card. ",
+          "The overview counts only those that followed a click.",
+        ),
       ),
     ),
     h(
@@ -144,8 +151,8 @@ function detail(result, days, changed) {
         lifts(result),
       ),
       panel(
-        { title: `${METRICS[experiment.metric]} by day`, note: `In the last ${DAYS} days` },
-        daily(experiment, days),
+        { title: `${METRICS[charted]} by day`, note: `In the last ${DAYS} days` },
+        daily(experiment, charted, days),
       ),
     ),
   ];
@@ -204,7 +211,7 @@ function lifts({ arms: [, ...others] }) {
   });
 }
 
-function daily({ name, arms: planned, metric }, days) {
+function daily({ name, arms: planned }, metric, days) {
   const own = (day) => day.arms.filter((each) => each.experiment === name);
   const active = days.filter((day) => own(day).length);
   if (!active.length)

@@ -170,10 +170,11 @@ function study(name, { events, users, items, lines, curves }) {
 }
 
 function curve({ name, step, training, validation }) {
-  const series = Object.entries({ Training: training, Validation: validation })
+  // Validation comes first, so that it has the same colour in every chart.
+  const series = Object.entries({ Validation: validation, Training: training })
     .map(([label, data]) => ({ label, data }))
     .filter(({ data }) => data.length);
-  const steps = series[0].data.map((_, index) => index + 1);
+  const steps = series.at(-1).data.map((_, index) => index + 1);
   const note = `${series.map((each) => each.label).join(" and ")} loss`;
   return panel(
     { title: name, note: sentence(note.toLowerCase()) },

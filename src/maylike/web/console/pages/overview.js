@@ -11,7 +11,8 @@ const { count, percent } = format;
 const BASES = {
   click_through: (sums) => `${count(sums.clicked_cards)} of ${count(sums.cards)} answers clicked`,
   bounce: (sums) => `${count(sums.bounces)} of ${count(sums.visits)} visits went no further`,
-  conversion: (sums) => `${count(sums.bookings)} bookings for ${count(sums.users)} daily users`,
+  conversion: (sums) =>
+    `${count(sums.bookings)} bookings after a click, ${count(sums.users)} daily users`,
 };
 
 export function overview(service, parameters) {
@@ -20,7 +21,8 @@ export function overview(service, parameters) {
   const period = periodPicker(parameters, () => figures.reload());
   const figures = region(async () => {
     const stats = await get("stats/brief", { days: period.days });
-    return stats.period.total.cards ? [rates(stats, surface.value), volume(stats)] : noAnswers();
+    const series = answersByDay(stats);
+    return series.length ? [rates(stats, surface.value), volume(stats, series)] : noAnswers();
   });
   return [
     heading("Overview", "How people respond to what they are shown.", surface, period),
@@ -71,12 +73,16 @@ function rates(stats, surface) {
   return h(".columns.thirds", Object.entries(format.METRICS).map(rate));
 }
 
-function volume(stats) {
-  const series = stats.period.surfaces.map(({ surface }) => ({
-    label: format.SURFACES[surface],
-    data: stats.days.map((day) => onSurface(day, surface)?.returned ?? 0),
-  }));
-  const total = stats.period.surfaces.reduce((sum, each) => sum + each.returned, 0);
+function answersByDay({ days }) {
+  const answers = (day, surface) =>
+    (surface === "intent" ? day.intent?.predictions : onSurface(day, surface)?.returned) ?? 0;
+  return Object.entries(format.SURFACES)
+    .map(([surface, label]) => ({ label, data: days.map((day) => answers(day, surface)) }))
+    .filter(({ data }) => data.some(Boolean));
+}
+
+function volume(stats, series) {
+  const total = series.flatMap(({ data }) => data).reduce((sum, each) => sum + each);
   return panel(
     {
       title: "Traffic",

@@ -1,6 +1,6 @@
 // Edits one rule, as a form or as TOML. It can be saved once it has been previewed as it stands.
 
-import { path, post, put, remove } from "../api.js";
+import { get, path, post, put, remove } from "../api.js";
 import { debounced, fill, h } from "../dom.js";
 import { count, percent } from "../format.js";
 import { attempt, confirmed, dismiss, field, openDialog, segments, toast } from "../forms.js";
@@ -8,6 +8,10 @@ import { callout, facts } from "../widgets.js";
 import { asToml, ruleForm, tidied } from "./rule-form.js";
 
 const BLANK = { confidence: 0.1, target: { limit: 3 } };
+
+/** A rule is stored whole, so the page's copy could undo what others have done since it loaded. */
+export const inForce = async (id) =>
+  (await get("rules")).rules.find((rule) => rule.id === id) ?? null;
 
 /** `original` is null for a new rule, and `others` are those in force. */
 export function editRule(original, others, service, changed) {
@@ -86,6 +90,12 @@ export function editRule(original, others, service, changed) {
   }
   const store = attempt(async () => {
     const rule = previewed;
+    if (JSON.stringify(await inForce(rule.id)) !== JSON.stringify(original)) {
+      await changed();
+      throw new Error(
+        "Someone has changed this rule meanwhile. Copy your edits, and open the rule again.",
+      );
+    }
     await put(path`rules/${rule.id}`, rule);
     await finish(`${rule.id} is saved.`);
   }, outcome);

@@ -87,7 +87,7 @@ const UNSAID = {
   "target.type": "item",
 };
 // Where an empty value means something other than leaving the field out.
-const SAID = /^(target$|when\.context\.)/;
+const SAID = /^(target$|trigger\.not_yet\.action$|when\.context\.)/;
 
 /** Writes into `draft`, whose other fields stay as they are. */
 export function ruleForm(draft, isSaved, edited) {
@@ -95,7 +95,9 @@ export function ruleForm(draft, isSaved, edited) {
     const keys = path.split(".");
     const last = keys.pop();
     const oninput = () => {
-      keys.reduce((part, key) => (part[key] ??= {}), draft)[last] = kind.read(input.value);
+      const table = keys.reduce((part, key) => (part[key] ??= {}), draft);
+      table[last] = kind.read(input.value);
+      if (isEmpty(table[last])) delete table[last];
       edited();
     };
     const value = [keys.reduce((part, key) => part?.[key], draft)?.[last] ?? ""].flat().join(", ");

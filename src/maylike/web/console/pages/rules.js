@@ -6,7 +6,7 @@ import { table } from "../table.js";
 import { badge, empty, heading, panel, region, remember, twoLines } from "../widgets.js";
 import { cities, transitions } from "./patterns.js";
 import { periodPicker } from "./period.js";
-import { editRule } from "./rule-editor.js";
+import { editRule, inForce } from "./rule-editor.js";
 import { RULE, sourceMeaning, sourceName } from "./sources.js";
 
 const TABS = { rules: "Rules", experts: "Experts", transitions: "Transitions", cities: "Cities" };
@@ -90,7 +90,12 @@ function ruleList(service, parameters) {
   const edit = (rule) => editRule(rule, book.rules, service, list.reload);
   const flip = (rule) =>
     attempt(async () => {
-      book = await put(path`rules/${rule.id}`, { ...rule, enabled: !rule.enabled });
+      const latest = await inForce(rule.id);
+      if (!latest) {
+        await list.reload();
+        throw new Error(`Someone has deleted ${rule.id}.`);
+      }
+      book = await put(path`rules/${rule.id}`, { ...latest, enabled: !rule.enabled });
       toast(`${rule.id} is ${rule.enabled ? "off" : "on"}.`);
       draw();
     });
