@@ -15,6 +15,7 @@ from maylike.live.asks import CardAsk, IntentAsk, SimilarAsk
 from maylike.live.engine import Engine
 from maylike.live.experiments import Arm, Experiment
 from maylike.live.retraining import offer, retrain
+from maylike.live.stats import digest, read_stats
 from maylike.live.versions import KEPT, Versions
 from maylike.simulate import cars
 from maylike.store import open_store
@@ -191,6 +192,9 @@ def test_arms_differ_as_they_say(versions, travel_model):
         asks = [CardAsk(user=users[arm.name], types=("item", "query")) for arm in arms]
         words, hot, bare, ringed = engine.answer(asks)
         bare_model = engine.mirror.snapshot.arms["t", "bare"].model.recommender
+    digest(versions.store, None, NOW + 1, thorough=True)
+    rates = {each.source: each.trigger_rate for each in read_stats(versions.store).period.sources}
+    assert (rates["static"], rates["popularity"]) == (0.5, 1)
     assert items_of(words.items) == ["spa", "ski"]
     assert {each.type for each in hot.items} == {"query"}
     assert (bare.arm, bare_model.rules, bare_model.ranker) == ("bare", (), None)

@@ -17,6 +17,7 @@ from maylike.drafts import Draft
 from maylike.kernels.arrays import Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.live.asks import Id, Label, Page, SimilarAsk, Suggestion
+from maylike.live.experiments import STATIC
 from maylike.model import Model, Recommendation
 from maylike.reading.cells import as_id
 from maylike.recommender import OWN_SOURCES, Cards
@@ -24,7 +25,7 @@ from maylike.store.contract import Entry
 
 Value = TypeVar("Value")
 
-_STATIC, _GIVEN, _POPULAR = "static", "From the given list", "Popular right now"
+_GIVEN, _POPULAR = "From the given list", "Popular right now"
 
 
 class Outcome(NamedTuple):
@@ -75,7 +76,7 @@ class Answering:
         catalogue, first = recommender.catalogue, (policy.page - 1) * k
         if words:
             shown = [Suggestion(word, 0, _POPULAR, word, "query") for word in words]
-            return [_outcome(shown[first : first + k], _STATIC)] * len(asked)
+            return [_outcome(shown[first : first + k], STATIC)] * len(asked)
         if "query" in policy.types and "query" in catalogue.types_held:
             policy = replace(policy, types=("query",))
         eligibility = recommender.eligibility(self._queries(asked), policy)
@@ -83,7 +84,7 @@ class Answering:
         spares = spares.where(eligibility.passes(spares))
         spares = spares.where((spares.ranks >= first) & (spares.ranks < first + k))
         shown = [self._suggestion(demand, 0, _POPULAR) for demand in spares.keys.tolist()]
-        return [_outcome(each, _STATIC) for each in _cut(shown, spares.offsets)]
+        return [_outcome(each, STATIC) for each in _cut(shown, spares.offsets)]
 
     def reranked(
         self, asked: Sequence[Asked], lists: Sequence[Sequence[Id]], k: int
@@ -95,7 +96,7 @@ class Answering:
 
     def unchanged(self, candidates: Sequence[Id], k: int) -> Outcome:
         demands = self._list(candidates).keys[:k].tolist()
-        return _outcome([self._suggestion(demand, 0, _GIVEN) for demand in demands], _STATIC)
+        return _outcome([self._suggestion(demand, 0, _GIVEN) for demand in demands], STATIC)
 
     def similar(self, ask: SimilarAsk, withdrawn: Sequence[str], static: bool) -> Outcome:
         """An item with no vector gets the card of a visitor who has seen only that."""

@@ -16,6 +16,8 @@ from maylike.store.contract import Store, Surface
 
 TOPIC = "experiments"
 MOST_ARMS = 8
+# The source of a static arm's entries.
+STATIC = "static"
 # A key that no name can be. It holds the name of each surface's running experiment.
 _RUNNING = "/running"
 

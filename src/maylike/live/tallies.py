@@ -11,6 +11,7 @@ import polars as pl
 from maylike.evaluation.metrics import Z
 from maylike.evaluation.online import Ratio, WeightedClicks
 from maylike.live.attribution import IS_CLICK, Shown
+from maylike.live.experiments import STATIC
 from maylike.live.figures import COUNTS, ArmRates, Period, Rates, SourceRates, SurfaceRates
 from maylike.training.clicked import NO_CLICK
 from maylike.training.impressions import attention
@@ -82,14 +83,26 @@ def _sources(shown: Shown, sizes: dict[str, int]) -> list[SourceRates]:
     on_card = shares.filter(pl.col("entries") > 0).group_by(SOURCE).agg(**TALLY)
     rows = offers.join(on_card, SOURCE, "left").fill_null(0).sort(SOURCE)
     weighted = _weighted_clicks(shown)
-    return [
-        SourceRates(
-            **row,
-            surface_cards=sizes[row["surface"]],
-            weighted=weighted.get(row["source"]) if row["surface"] == "card" else None,
-        )
-        for row in rows.to_dicts()
-    ]
+    return _without_static_cards(
+        [
+            SourceRates(
+                **row,
+                surface_cards=sizes[row["surface"]],
+                weighted=weighted.get(row["source"]) if row["surface"] == "card" else None,
+            )
+            for row in rows.to_dicts()
+        ]
+    )
+
+
+def _without_static_cards(sources: list[SourceRates]) -> list[SourceRates]:
+    """No expert is asked for a static arm's card, so it says nothing of their trigger rates."""
+    static = {row.surface: row.triggered for row in sources if row.source == STATIC}
+    for row in sources:
+        if row.source != STATIC:
+            row.surface_cards -= static.get(row.surface, 0)
+            row.__post_init__()
+    return sources
 
 
 def _weighted_clicks(shown: Shown) -> dict[str, WeightedClicks]:
@@ -141,7 +154,7 @@ def summed(days: Sequence[Period]) -> Period:
         total=Rates(**_sums([day.total for day in days])),
         surfaces=surfaces,
         arms=arms,
-        sources=sources,
+        sources=_without_static_cards(sources),
         unattributed_clicks=sum(day.unattributed_clicks for day in days),
     )
 
