@@ -159,7 +159,7 @@ def test_a_rules_unbiased_rate_is_that_of_the_rule_report(traffic, model):
         if random.random() < 0.3:
             traffic.event(user, 0.2, "click", "c", card)
     rule = by_source(traffic.stats(0.5))["rule:spa"]
-    cards = pl.concat(traffic.store.cards()).with_columns(signals=0)
+    cards = pl.concat(traffic.store.cards()).drop("surface").with_columns(signals=0)
     report = maylike.rule_report(model, cards, pl.concat(traffic.store.events())).row(0, named=True)
     assert (rule.kind, rule.trigger_rate, rule.entries) == ("rule", 1, report["impressions"])
     assert (rule.explored, rule.entry_click_through) == (report["explored"], report["click_rate"])

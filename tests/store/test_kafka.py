@@ -80,7 +80,7 @@ def test_faults_are_set_aside_and_their_neighbours_kept():
     found = {each.place: each[2:] for each in rejects}
     assert sorted(found) == [f"t/0/{n}" for n in ("1/1", 3, 4, 5, 6, 7)]
     assert found["t/0/3"] == ('cannot read "long" in column "dwell" (1 row).', "12", texts[3])
-    assert found["t/0/4"] == ('there is no "user" field.', None, None)
+    assert found["t/0/4"] == ('there is no "user" field, or it has no value.', None, None)
 
 
 def test_offsets_wait_for_a_store_that_is_down(topic, postgres):

@@ -71,7 +71,7 @@ class SourceRates(Rates, kw_only=True):
     surface: Surface
     # An expert's name, or "rule:" and a rule's id.
     source: str
-    # The surface's cards, but for a static arm's, and those for which this source had something to offer.
+    # The surface's cards but for a static arm's, and those for which it had something to offer.
     surface_cards: int = 0
     triggered: int = 0
     # The entries that exploration inserted for it.
