@@ -26,6 +26,7 @@ from maylike.live.asks import (
 )
 from maylike.live.clock import Clock, wall_clock
 from maylike.live.journal import Journal
+from maylike.live.playground import PlayAsk, play
 from maylike.live.snapshot import Mirror, Snapshot, Variant
 from maylike.live.versions import Versions
 from maylike.model import Model
@@ -206,3 +207,4 @@ def _warm(model: Model) -> None:
         if model.intent_model:
             Answering(model).intents(asked, 3)
     Answering(model).similar(SimilarAsk(item=items[0]), (), static=False)
+    play(model, PlayAsk(history=tuple(items), k=3, candidates=tuple(items)), now)
