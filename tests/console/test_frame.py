@@ -26,7 +26,7 @@ def test_only_the_full_key_signs_in_and_only_for_this_tab(browser, service):
 
 def test_a_key_that_is_no_longer_good_leads_back_to_signing_in(browser, service):
     with Console(browser, service.url, "old-key") as console:
-        expect(console.open("rules").get_by_role("alert")).to_contain_text("no longer accepts")
+        expect(console.open("rules").get_by_role("alert")).to_contain_text("stopped accepting")
         console.expect_refusals(401)
 
 

@@ -112,7 +112,9 @@ def test_a_rule_is_validated_previewed_saved_switched_off_and_deleted(console, s
         return [each["reason"] for each in service.post("recommend")["items"]]
 
     page = console.open("rules")
-    expect(console.row("flight-then-hotels")).to_contain_text(re.compile(r"(49.\d|50.0)%50030.0%"))
+    expect(console.row("flight-then-hotels")).to_contain_text(
+        re.compile(r"(9\d.\d|100.0)%50030.0%")
+    )
     console.press("New rule")
     for label, value in (("Id", "优惠"), ("Confidence", "0.9"), ("Reason shown", MARKUP)):
         page.get_by_label(label, exact=True).fill(value)

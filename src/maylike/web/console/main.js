@@ -109,5 +109,5 @@ function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
-addEventListener("keyrefused", () => askForKey("The service no longer accepts your key."));
+addEventListener("keyrefused", () => askForKey("The service has stopped accepting your key."));
 start();
