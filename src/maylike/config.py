@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta, Struct, StructMeta
 from msgspec.structs import replace
 
-from maylike.errors import ConfigError, suggestion
+from maylike.errors import ConfigError, problem_and_place, suggestion
 from maylike.reading.settings import DataSettings
 
 LARGEST_TOML = 5_000_000
@@ -149,7 +149,7 @@ def read_config(source: ConfigSource | list[ConfigSource] = None, **overrides: A
     except msgspec.ValidationError as error:
         if isinstance(error.__cause__, ConfigError):
             raise ConfigError(f"{where}: {error.__cause__}") from None
-        problem, _, place = str(error).replace("`", "").partition(" - at $.")
+        problem, place = problem_and_place(error)
         raise ConfigError(f'{where}: cannot use the setting "{place}". {problem}.') from None
 
 

@@ -56,6 +56,17 @@ def needing(extra: str, feature: str) -> Iterator[None]:
         ) from None
 
 
+def problem_and_place(error: Exception) -> tuple[str, str]:
+    """The two halves of msgspec's message. The place is empty for the value as a whole."""
+    problem, _, place = str(error).replace("`", "").partition(" - at $.")
+    return problem, place
+
+
+def without_file_advice(error: Exception) -> str:
+    """A reader's message, for input that came from no file."""
+    return "\n".join(line for line in str(error).splitlines() if "--skip-bad-rows" not in line)
+
+
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to a wrong one, or else all of them."""
     choices = list(valid)

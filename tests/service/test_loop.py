@@ -1,9 +1,10 @@
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import polars as pl
-from logs import ring
+from logs import DAY, ring
 from servers import Service, eventually
 
 from maylike.store.transfer import import_events
@@ -40,6 +41,20 @@ def test_retraining_swap_and_rollback_fail_no_request(ring_folder, tmp_path):
             eventually(lambda: results[-1].json()["model"] == first)
         assert {each.status_code for each in results} == {200}
         assert "i30" not in service.card(k=100)
+
+
+def test_retention_and_retraining_run_by_themselves(ring_folder, tmp_path):
+    days_ago = {"old": 30, "new": 1}
+    events = [
+        {"user": "u", "item": i, "time": int(time.time()) - n * DAY} for i, n in days_ago.items()
+    ]
+    import_events(events, tmp_path / "live.db")
+    options = "--keep-events-days", 10, "--retrain-hours", 0.001
+    with Service(ring_folder, tmp_path, *options) as service:
+        eventually(lambda: [each["item"] for each in service.get("users/u")["events"]] == ["new"])
+        outcome = eventually(lambda: service.get("models")["retraining"]["outcome"])
+        assert outcome.startswith("Not validated")
+        assert len(service.get("models")["versions"]) == 1
 
 
 def test_an_experiments_users_keep_their_arms_and_are_counted(ring_folder, tmp_path):

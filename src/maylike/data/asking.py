@@ -15,7 +15,7 @@ from maylike.data.encoding import Encoder, encode_lists, with_items_of
 from maylike.data.histories import DAY, Histories, Texts
 from maylike.data.places import Places
 from maylike.data.queries import HISTORY_LIMIT, Queries
-from maylike.errors import InputError
+from maylike.errors import InputError, problem_and_place
 from maylike.kernels.arrays import Bools, Doubles, Floats, Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.reading.cells import as_id, as_text
@@ -160,7 +160,7 @@ def policy_with(policy: Policy, overrides: Mapping[str, Any]) -> Policy:
     try:
         return msgspec.convert(msgspec.structs.asdict(policy) | given, Policy)
     except msgspec.ValidationError as error:
-        problem, _, place = str(error).replace("`", "").partition(" - at $.")
+        problem, place = problem_and_place(error)
         raise InputError(f'request: cannot use "{place}". {problem}.') from None
 
 

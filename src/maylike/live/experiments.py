@@ -10,7 +10,14 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from maylike.config import Share, refuse_unknown
-from maylike.errors import ConfigError, ConflictError, InputError, NotFoundError, suggestion
+from maylike.errors import (
+    ConfigError,
+    ConflictError,
+    InputError,
+    NotFoundError,
+    problem_and_place,
+    suggestion,
+)
 from maylike.evaluation.online import users_needed
 from maylike.store.contract import Store, Surface
 
@@ -93,7 +100,7 @@ def read_experiment(fields: Mapping[str, Any], where: str = "experiment") -> Exp
     except msgspec.ValidationError as error:
         if isinstance(error.__cause__, ConfigError):
             raise ConfigError(f"{where}: {error.__cause__}") from None
-        problem, _, place = str(error).replace("`", "").partition(" - at $.")
+        problem, place = problem_and_place(error)
         if "regex" in problem:
             problem = "A name has only letters, digits, _, . and -, and starts with neither . nor -"
         field = f'cannot use "{place}". ' if place else ""

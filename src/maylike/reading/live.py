@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
-from maylike.errors import InputError
+from maylike.errors import InputError, without_file_advice
 from maylike.reading.cells import LIST_TYPES, as_id, as_text, cell_text
 from maylike.reading.events import event_columns
 from maylike.reading.frames import column_of
@@ -225,8 +225,7 @@ class _Alike:
         try:
             return pl.DataFrame(event_columns(table, table.ids("user")))
         except InputError as error:
-            lines = [line for line in str(error).splitlines() if "--skip-bad-rows" not in line]
-            raise InputError("\n".join(lines)) from None
+            raise InputError(without_file_advice(error)) from None
 
 
 def _is_blank(value: Any) -> bool:

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from maylike.config import DemandName, read_toml, refuse_unknown
 from maylike.data.filters import check_spelling
-from maylike.errors import ConfigError, InputError, suggestion
+from maylike.errors import ConfigError, InputError, problem_and_place, suggestion
 from maylike.reading.actions import KNOWN_ACTIONS, canonical_action
 from maylike.reading.settings import DataSettings
 
@@ -113,7 +113,7 @@ def _rule(entry: dict[str, Any], name: str) -> Rule:
         # Not strict, since people put numbers in quotes.
         rule = msgspec.convert(entry, Rule, strict=False)
     except msgspec.ValidationError as error:
-        problem, _, place = str(error).replace("`", "").partition(" - at $.")
+        problem, place = problem_and_place(error)
         raise fault(name, place or problem.split()[-1], f"{problem}.") from None
     _check_words(rule)
     target, trigger = rule.target, rule.trigger

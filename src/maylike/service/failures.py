@@ -4,7 +4,14 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from maylike.errors import ConflictError, MaylikeError, ModelError, NotFoundError, StoreError
+from maylike.errors import (
+    ConflictError,
+    MaylikeError,
+    ModelError,
+    NotFoundError,
+    StoreError,
+    without_file_advice,
+)
 
 Code: TypeAlias = Literal[
     "invalid_request", "unauthorized", "forbidden", "not_found", "method_not_allowed", "timeout",
@@ -53,7 +60,5 @@ def problem_of(error: Exception) -> Problem:
         return error.problem
     for kind, code in _CODES:
         if isinstance(error, kind):
-            # The readers' advice for files is of no use here.
-            lines = (line for line in str(error).splitlines() if "--skip-bad-rows" not in line)
-            return Problem(code, "\n".join(lines)[:_LONGEST_MESSAGE])
+            return Problem(code, without_file_advice(error)[:_LONGEST_MESSAGE])
     return Problem("internal", "The service failed. Its log has the details.")
