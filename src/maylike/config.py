@@ -115,6 +115,8 @@ class Config(Struct, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     # Zero is every core. Only one thread gives the same model twice.
     threads: Annotated[int, Meta(ge=0, le=1024)] = 0
+    # A longer log is walked in shards of users with about this many events each.
+    shard_events: Annotated[int, Meta(ge=100)] = 1_000_000
     # Whether items in the history may be recommended. Unset, the log decides.
     repeats: bool | None = None
     # The names of experts to do without.
