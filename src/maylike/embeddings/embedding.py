@@ -19,6 +19,7 @@ from maylike.errors import NothingToLearn
 from maylike.kernels.arrays import Bools, Floats, Int32s
 from maylike.kernels.lanes import aligned_rows
 from maylike.kernels.ragged import Ragged
+from maylike.parts import Parts
 from maylike.progress import Report, silent
 
 # A cold item is the mean of this many lookalikes, plus this much of its attributes' mean.
@@ -48,7 +49,7 @@ class Embedding:
 
     @staticmethod
     def learn(
-        log: Histories,
+        shards: Parts[Histories],
         catalogue: Catalogue,
         config: Config,
         plan: Plan | None = None,
@@ -57,6 +58,7 @@ class Embedding:
     ) -> "Embedding":
         """Train from nothing, or go on from `earlier`, whose other items stay as they were."""
         settings, traits = config.embedding, catalogue.traits
+        (log,) = shards
         corpus, dropped = Corpus.of(log, catalogue.is_item, settings)
         held = traits.held if settings.attributes and len(traits.held.keys) else None
         start = Vectors.blank(settings.dim) if earlier is None else earlier.vectors

@@ -24,6 +24,7 @@ from maylike.intent.pages import Pages, naming_column
 from maylike.intent.weighing import LEAST_DWELL, Weighing
 from maylike.kernels.arrays import Bools, Floats
 from maylike.kernels.lanes import aligned_rows
+from maylike.parts import held
 from maylike.progress import Report, part_of, silent
 from maylike.sequence.classifier import SequenceClassifier
 from maylike.sequence.extra import require_training
@@ -67,7 +68,7 @@ def pretrained(examples: Examples, catalogue: Catalogue, config: Config) -> Floa
     epochs = min(max(BUDGET // max(len(log.demands), 1), LEAST_EPOCHS), MOST_EPOCHS)
     chosen = msgspec.structs.replace(config, embedding=settings)
     try:
-        embedding = Embedding.learn(log, catalogue, chosen, Plan(USUAL_EXPONENT, epochs))
+        embedding = Embedding.learn(held(log), catalogue, chosen, Plan(USUAL_EXPONENT, epochs))
     except NothingToLearn:
         return aligned_rows(len(catalogue), settings.dim)
     units = embedding.units.copy()
