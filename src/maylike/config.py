@@ -117,6 +117,9 @@ class Config(Struct, frozen=True):
     threads: Annotated[int, Meta(ge=0, le=1024)] = 0
     # A longer log is walked in shards of users with about this many events each.
     shard_events: Annotated[int, Meta(ge=100)] = 1_000_000
+    # Where the shards live. A `master` URL implies Spark.
+    engine: Literal["local", "spark"] = "local"
+    master: str = ""
     # Whether items in the history may be recommended. Unset, the log decides.
     repeats: bool | None = None
     # The names of experts to do without.
@@ -132,7 +135,8 @@ class Config(Struct, frozen=True):
     def lasting(self) -> "Config":
         """Without the settings that belong to one run's machine and files."""
         data = replace(self.data, encoding=DataSettings().encoding, skip_bad_rows=False)
-        return replace(self, threads=0, data=data, embedding=replace(self.embedding, device="cpu"))
+        embedding = replace(self.embedding, device="cpu")
+        return replace(self, threads=0, engine="local", master="", data=data, embedding=embedding)
 
 
 ConfigSource: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str] | None

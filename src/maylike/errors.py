@@ -37,6 +37,10 @@ class StoreError(MaylikeError):
     """The store cannot be opened, read or written just now."""
 
 
+class SparkError(MaylikeError):
+    """Spark cannot start, or cannot finish a job."""
+
+
 class MissingExtraError(MaylikeError, ImportError):
     """A feature needs packages that the base install leaves out."""
 

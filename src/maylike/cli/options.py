@@ -68,6 +68,12 @@ Seed = Annotated[int | None, Option(help="Seeds every random choice. Default: 0.
 Threads = Annotated[
     int | None, Option(help="Default: every core. With 1, the same input gives the same model.")
 ]
+Engine = Annotated[
+    str | None, Option(metavar="local|spark", help="What works through the log. Default: local.")
+]
+Master = Annotated[
+    str | None, Option(metavar="URL", help="Spark's master, such as yarn. Implies --engine spark.")
+]
 SkipBadRows = Annotated[
     bool, Option("--skip-bad-rows", help="Leave out rows that cannot be read, and say how many.")
 ]

@@ -12,11 +12,20 @@ from maylike.progress import Report, silent
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+# Set where the process shares its machine by another's plan, as a Spark task does.
+_allowed = 0
+
+
+def allow_threads(count: int) -> None:
+    """From now on this process works with `count` threads, whatever a config wants."""
+    global _allowed
+    _allowed = count
+
 
 def thread_count(wanted: int) -> int:
     """Zero means every core that this process may use."""
-    if wanted:
-        return wanted
+    if _allowed or wanted:
+        return _allowed or wanted
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
