@@ -3,7 +3,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from maylike.errors import InputError
-from maylike.simulate import travel
+from maylike.simulate import generation, travel, write_travel
+from maylike.simulate.marketplace import write_tables
 
 FILES = ["README.txt", "events.parquet", "items.parquet"]
 
@@ -50,3 +51,31 @@ def test_a_file_in_place_of_the_folder_is_reported(small, tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(InputError, match="Cannot write to"):
         small.write(tmp_path / "taken")
+
+
+def test_a_small_log_is_written_just_as_travel_gives_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(generation, "_LARGEST_CROWD", 200)
+    assert write_travel(tmp_path, 5000, items=150) == {"events": 5000, "items": 150}
+    written = pl.read_parquet(tmp_path / "events.parquet")
+    assert_frame_equal(written, travel(5000, items=150).events, check_exact=True)
+
+
+def test_a_long_log_has_the_same_rows_crowd_by_crowd(tmp_path, monkeypatch):
+    monkeypatch.setattr(generation, "_LARGEST_CROWD", 200)
+    monkeypatch.setattr(generation, "_LONGEST_SORTED", 1000)
+    write_travel(tmp_path, 5000)
+    written = pl.read_parquet(tmp_path / "events.parquet")
+    assert not written["time"].is_sorted()
+    assert_frame_equal(written.sort("time", "user"), travel(5000).events.sort("time", "user"))
+
+
+def test_a_simulation_that_fails_midway_leaves_the_earlier_one(small, tmp_path):
+    def pieces():
+        yield small.events.head(10)
+        raise KeyboardInterrupt
+
+    small.write(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        write_tables(tmp_path, small.recipe, {"events": pieces()})
+    assert sorted(path.name for path in tmp_path.iterdir()) == FILES
+    assert_frame_equal(pl.read_parquet(tmp_path / "events.parquet"), small.events)

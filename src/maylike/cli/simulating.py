@@ -19,16 +19,21 @@ def simulate(
     out: Annotated[Path, Option(metavar="DIR", help="Gets the tables, as Parquet files.")],
     events: Annotated[int, Option(help="How many events to write.")] = 100_000,
     seed: Annotated[int, Option(help="The same seed gives the same marketplace.")] = 0,
+    items: Annotated[
+        int | None, Option(help="How many items there are.", show_default="grows with the log")
+    ] = None,
 ) -> None:
     """Write a simulated marketplace: an event log, an item table and, for cars, labels."""
-    from maylike.simulate import cars, travel
+    from maylike.simulate import cars, write_travel
 
-    market = {World.TRAVEL: travel, World.CARS: cars}[world](events, seed)
-    market.write(out)
-    sizes = f"{len(market.events):,} events and {len(market.items):,} items"
+    if world == World.TRAVEL:
+        rows = write_travel(out, events, seed, items=items)
+    else:
+        rows = cars(events, seed, items=items).write(out)
+    sizes = f"{rows['events']:,} events and {rows['items']:,} items"
     display.show_lines([("Simulated", f"{sizes} of a {world} marketplace, in {out}")])
-    if market.labels is not None:
-        display.show_lines([("Labels", f"{len(market.labels):,}, in {out / 'labels.parquet'}")])
+    if "labels" in rows:
+        display.show_lines([("Labels", f"{rows['labels']:,}, in {out / 'labels.parquet'}")])
 
 
 def loop(

@@ -1,5 +1,6 @@
 """Turns what people did into the rows that a site would log."""
 
+import numpy as np
 import polars as pl
 from numpy.random import Generator
 
@@ -8,7 +9,7 @@ from maylike.simulate.catalogue import NO_ITEM, PAGE_LENGTH
 from maylike.simulate.clock import DAYS, START, hour_online
 from maylike.simulate.draws import Floats, Ints
 from maylike.simulate.hidden import DEVICES, People
-from maylike.simulate.runs import begins_run, running_total
+from maylike.simulate.runs import running_total
 from maylike.simulate.vocabulary import KIND_NAME, Kind
 
 SECONDS_PER_HOUR = 3600
@@ -23,7 +24,12 @@ def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.Data
     All that a person does in one day is one session. The columns stay small numbers until
     `publish`, since text would multiply the memory that the final sort needs.
     """
-    events = events.sort("person", "day", "search", "phase", "position", "action", "item")
+    events = events.select(
+        *("item", "action", "dwell", "price", "phase", "position"),
+        pl.col("person", "search").cast(pl.Int64),
+        pl.col("day", "starts", "ends").cast(pl.Int16),
+        pl.col("kind", "market", "city", "home").cast(pl.UInt8),
+    ).sort("person", "day", "search", "phase", "position", "action", "item")
     person, day, city = (events[name].to_numpy() for name in ("person", "day", "city"))
     pause = random.lognormal(2, 0.6, len(events))
     # Scanning a list to its end, writing and paying all take longer than a tap.
@@ -33,18 +39,13 @@ def schedule(random: Generator, people: People, events: pl.DataFrame) -> pl.Data
     second = pl.col("opened") + running_total(lead_in + dwell, "person", "day") - dwell
     return (
         events.with_columns(
-            opened=opening_second(people, person, day, city),
+            opened=opening_second(people, person, day.astype(np.int64), city),
             pause=pause,
-            device=people.device[person],
+            device=people.device[person].astype(np.uint8),
         )
         .with_columns(second=second)
         .filter(pl.col("opened") >= 0, pl.col("second") < DAYS * SECONDS_PER_DAY)
-        .select(
-            *("item", "second", "action", "dwell", "price"),
-            pl.col("person", "search").cast(pl.Int64),
-            pl.col("day", "starts", "ends").cast(pl.Int16),
-            pl.col("kind", "market", "city", "home", "device").cast(pl.UInt8),
-        )
+        .drop("phase", "position", "opened", "pause")
     )
 
 
@@ -56,10 +57,11 @@ def opening_second(people: People, person: Ints, day: Ints, city: Ints) -> Float
 
 
 def publish(events: pl.DataFrame, pages: Ints, item_ids: pl.Series) -> pl.DataFrame:
-    """The public table, in time order, from scheduled events and the pages that they index."""
-    events = events.with_columns(
-        user=begins_run("person").cum_sum(), session=begins_run("person", "day").cum_sum()
-    ).sort("second", maintain_order=True)
+    """The public table, in time order.
+
+    It takes scheduled events with a `user` and a `session` number, and the pages that they index.
+    """
+    events = events.sort("second", maintain_order=True)
     action, kind = pl.col("action"), pl.col("kind")
     describes_trip = action.is_in(["search", "book"])
     listed = events.select(pl.when(action.is_in(["search", "click"])).then("search")).to_series()

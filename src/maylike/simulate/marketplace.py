@@ -1,12 +1,19 @@
 """A simulated marketplace's tables, and how they are saved."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from maylike.errors import InputError
+
+# How many rows each table has.
+Rows: TypeAlias = dict[str, int]
 
 _README = "README.txt"
 _LABELS = "labels.parquet"
@@ -23,40 +30,55 @@ class Marketplace:
     recipe: str
     labels: pl.DataFrame | None = None
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path) -> Rows:
         """Write each table as Parquet, and README.txt, all marked as simulated.
 
         Replaces an earlier simulation, but writes nothing if any other file has one of the names.
         """
-        folder = Path(folder)
-        names = (*self._tables(), _README)
-        try:
+        tables = {"events": self.events, "items": self.items, "labels": self.labels}
+        pieces = {name: [table] for name, table in tables.items() if table is not None}
+        return write_tables(folder, self.recipe, pieces)
+
+
+def write_tables(folder: Path, recipe: str, tables: Mapping[str, Iterable[pl.DataFrame]]) -> Rows:
+    """As `Marketplace.write`, for tables that come in pieces."""
+    folder = Path(folder)
+    names = (*(f"{name}.parquet" for name in tables), _README)
+    try:
+        for name in names:
+            _refuse_foreign(folder / name)
+        folder.mkdir(parents=True, exist_ok=True)
+        # A half-written file has no mark, and would block the next attempt.
+        with TemporaryDirectory(dir=folder, prefix=".simulating-") as staging:
+            rows = _write_files(Path(staging), recipe, tables)
             for name in names:
-                _refuse_foreign(folder / name)
-            folder.mkdir(parents=True, exist_ok=True)
-            # A half-written file has no mark, and would block the next attempt.
-            with TemporaryDirectory(dir=folder, prefix=".simulating-") as staging:
-                self._write_files(Path(staging))
-                for name in names:
-                    Path(staging, name).replace(folder / name)
-            # An earlier simulation's labels would seem to describe this one's users.
-            if self.labels is None and _is_simulated(folder / _LABELS):
-                (folder / _LABELS).unlink()
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to {folder}: {error.strerror or error}. Choose another folder."
-            ) from error
+                Path(staging, name).replace(folder / name)
+        # An earlier simulation's labels would seem to describe this one's users.
+        if _LABELS not in names and _is_simulated(folder / _LABELS):
+            (folder / _LABELS).unlink()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror or error}. Choose another folder."
+        ) from error
+    return rows
 
-    def _tables(self) -> dict[str, pl.DataFrame]:
-        tables = {"events.parquet": self.events, "items.parquet": self.items}
-        return tables if self.labels is None else tables | {_LABELS: self.labels}
 
-    def _write_files(self, folder: Path) -> None:
-        notice = f"{_HEADLINE}\nMade by maylike.simulate.{self.recipe}\n"
-        for name, table in self._tables().items():
-            table.write_parquet(folder / name, metadata={_METADATA_KEY: notice})
-        contents = "".join(f"{name}: {len(rows):,} rows\n" for name, rows in self._tables().items())
-        (folder / _README).write_text(f"{notice}\n{contents}", encoding="utf-8")
+def _write_files(folder: Path, recipe: str, tables: Mapping[str, Iterable[pl.DataFrame]]) -> Rows:
+    notice = f"{_HEADLINE}\nMade by maylike.simulate.{recipe}\n"
+    rows = {}
+    for name, pieces in tables.items():
+        path = folder / f"{name}.parquet"
+        _streamed(iter(pieces)).sink_parquet(path, metadata={_METADATA_KEY: notice})
+        rows[name] = pl.scan_parquet(path, glob=False).select(pl.len()).collect().item()
+    contents = "".join(f"{name}.parquet: {count:,} rows\n" for name, count in rows.items())
+    (folder / _README).write_text(f"{notice}\n{contents}", encoding="utf-8")
+    return rows
+
+
+def _streamed(pieces: Iterator[pl.DataFrame]) -> pl.LazyFrame:
+    """A frame that can be read once, and makes its pieces only as they are taken."""
+    first = next(pieces)
+    return register_io_source(lambda *_: chain([first], pieces), schema=first.schema)
 
 
 def _refuse_foreign(path: Path) -> None:
