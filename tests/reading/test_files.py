@@ -157,7 +157,7 @@ def test_another_encoding_can_be_named(write, encoding):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("a.xlsx", "Excel"),
+        ("a.xlsx", "cannot open the workbook"),
         ("a.parquet", "cannot open"),
         ("a.csv.gz", "cannot open"),
         ("a.jsonl", "line 1: .* is not a JSON object"),

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 EventFiles = Annotated[
     list[str],
-    Argument(metavar="EVENTS...", help="CSV, TSV, Parquet or JSON Lines files, globs, or a store."),
+    Argument(metavar="EVENTS...", help="CSV, Excel, Parquet or JSON files, globs, or a store."),
 ]
 ModelFolder = Annotated[
     Path, Argument(metavar="MODEL", help="A folder that `train` or `embed` wrote.")

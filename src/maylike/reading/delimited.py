@@ -10,13 +10,13 @@ import polars as pl
 
 from maylike.errors import InputError
 from maylike.reading.frames import BATCH_ROWS
+from maylike.reading.header_rows import HEAD_ROWS, HeaderScore, header_score
 from maylike.reading.headers import Layout
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet, counted, quoted, skip_or_raise
 
 _SEPARATORS = ",;\t|"
-# How far down, and how far in, to look for the header.
-_HEAD_LINES = 40
+# How far in to look for the header.
 _HEAD_CHARACTERS = 100_000
 
 
@@ -43,18 +43,15 @@ def read_delimited(text: str, name: str, layout: Layout, settings: DataSettings)
 
 def _find_header(text: str, layout: Layout, chosen: dict[str, str]) -> _Header:
     """The line that names our columns best, and the separator with which it does."""
-    lines = text[:_HEAD_CHARACTERS].split("\n", _HEAD_LINES)[:_HEAD_LINES]
-    best, best_score = _Header(1, ",", [""]), (False, 0, 0)
+    lines = text[:_HEAD_CHARACTERS].split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    best, best_score = _Header(1, ",", [""]), HeaderScore()
     for number, line in enumerate(lines, start=1):
         for separator in [mark for mark in _SEPARATORS if mark in line] or ",":
             cells = _split(line, separator)
-            known = {claim[0] for cell in cells if (claim := layout.claim(cell, chosen))}
-            complete = set(layout.required) <= known | ({"user"} if "session" in known else set())
-            score = (complete, len(known), len(cells) if any(cells) else 0)
+            score = header_score(cells, layout, chosen)
             if score > best_score:
                 best, best_score = _Header(number, separator, cells), score
-        # One known name could still be a title, such as "Product".
-        if best_score >= (True, 2):
+        if best_score.is_certain:
             break
 
     # Some exports end each row with a separator, but not the header.

@@ -24,6 +24,7 @@ from maylike.reading.headers import EVENTS, Layout
 from maylike.reading.json_lines import read_json_lines
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet
+from maylike.reading.workbooks import read_workbook, workbook_file
 
 
 class ArrowStream(Protocol):
@@ -100,7 +101,7 @@ def expand(pattern: Path) -> list[Path]:
     # Unlike Path's methods, these take a name that is too long for a file as no such file.
     if os.path.isdir(pattern):  # noqa: PTH112
         raise InputError(f'{pattern} is a folder.\nName its files, as in "{pattern / "*.csv"}".')
-    if os.path.exists(pattern):  # noqa: PTH110
+    if os.path.exists(workbook_file(pattern) or pattern):  # noqa: PTH110
         return [pattern]
     matches = glob.glob(str(pattern), recursive=True)  # noqa: PTH207 - the pattern may be absolute.
     if files := [Path(match) for match in sorted(matches, key=_by_number) if Path(match).is_file()]:
@@ -160,10 +161,10 @@ def _read_file(path: Path, layout: Layout, settings: DataSettings) -> Sheet:
     name = str(path)
     decompress = _DECOMPRESSORS.get(path.suffix.lower())
     suffix = (Path(path.stem) if decompress else path).suffix.lower()
-    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"):
-        raise InputError(
-            f'{name}: Excel and other workbooks cannot be read.\nSave the sheet as "CSV UTF-8".'
-        )
+    if workbook_file(path):
+        return read_workbook(path, layout, settings)
+    if suffix == ".numbers":
+        raise InputError(f"{name}: a Numbers file cannot be read.\nExport it to Excel or CSV.")
     try:
         data = decompress(path.read_bytes()) if decompress else path.read_bytes()
         if suffix in (".parquet", ".pq"):
