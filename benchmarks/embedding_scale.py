@@ -12,6 +12,7 @@ from sessions import LENGTH, MARKET, walks
 
 import maylike
 from maylike.config import read_config
+from maylike.embeddings.corpora import Corpora
 from maylike.embeddings.corpus import Corpus
 from maylike.embeddings.runs import Course
 from maylike.embeddings.schedule import learn
@@ -41,7 +42,8 @@ def course(items: int, events: int, **settings: object) -> Course:
         booked=booked, skipped=Ragged.of(skips, passed.clip(0, items - 1, passed))
     )
     markets = np.arange(items, dtype=np.int32) // MARKET + 1
-    return Course(corpus, markets, None, Vectors.blank(config.embedding.dim), config)
+    corpora = Corpora.kept([corpus], items)
+    return Course(corpora, markets, None, Vectors.blank(config.embedding.dim), config)
 
 
 def one_epoch() -> tuple[object, ...]:

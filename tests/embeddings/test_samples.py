@@ -7,8 +7,9 @@ import pytest
 from logs import DAY, START, Studied, noise, walks
 
 from maylike.config import read_config
-from maylike.embeddings.corpus import Corpus
+from maylike.embeddings.corpora import Corpora
 from maylike.embeddings.samples import BLOCK, Sampler, draw
+from maylike.parts import held
 
 OTHERS = [{"user": f"o{n // 2}", "item": f"x{n}", "time": START} for n in range(20)]
 
@@ -23,7 +24,8 @@ def samples(events, items=None, exponent=0.5, **settings):
     """A list of (input, {positive: weight}, [(negative, weight)]), and what the filters dropped."""
     study = Studied(events, items, embedding={"shrink": False, **settings})
     chosen, ids = study.config.embedding, study.catalogue.ids
-    corpus, dropped = Corpus.of(study.log, study.catalogue.is_item, chosen)
+    corpora, dropped = Corpora.of(held(study.log), study.catalogue.is_item, chosen)
+    corpus = corpora.load(0)
     markets = study.catalogue.codes("market")
     sampler = Sampler.of(corpus.counts(len(ids)), markets, exponent, chosen)
     drawn = draw(corpus, np.arange(-(-len(corpus.items) // BLOCK)), sampler, 1)

@@ -1,5 +1,6 @@
 """Which events skip-gram learns from, and what stands around each."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
 from maylike.reading.actions import KNOWN_ACTIONS
 
+INGREDIENTS = ("action weights", "bookings as context", "skipped items as negatives")
 _BROWSING = KNOWN_ACTIONS.index("view"), KNOWN_ACTIONS.index("click")
 
 
@@ -36,12 +38,12 @@ class Corpus(NamedTuple):
 
     @staticmethod
     def of(
-        log: Histories, is_item: Bools, settings: EmbeddingSettings
-    ) -> tuple["Corpus", dict[str, int]]:
-        """The corpus, and how many events each filter dropped."""
+        log: Histories, is_item: Bools, is_common: Bools, settings: EmbeddingSettings
+    ) -> "Corpus":
+        """`is_common` marks the items that have enough usable events in the whole log."""
         acts = log.shows_interest & is_item[log.demands]
         touched = _sorted_sets(Ragged.of(log.lengths, log.demands).where(acts))
-        usable, dropped = _filtered(log, acts, settings)
+        usable = _filtered(log, acts, settings)[0] & is_common[log.demands]
         # A run of events on one item is one step, with the weight of its strongest.
         events, steps = _runs(log.offsets, log.demands, usable)
         offsets, items = events.searchsorted(log.offsets), log.demands[events]
@@ -57,20 +59,32 @@ class Corpus(NamedTuple):
         if settings.skipped and len(choices := Choices.of(log)):
             choices = choices[usable[choices.events]]
             passed = choices.skipped(settings.skipped)
-            passed = passed.where(np.isin(passed.keys, items))
+            passed = passed.where((passed.keys >= 0) & is_common[passed.keys])
             lengths = np.bincount(steps[choices.events], passed.lengths, len(events))
             skipped = Ragged.of(lengths.astype(np.int64), passed.keys)
-        return Corpus(offsets, items, reach, weights, booked, skipped, touched), dropped
+        return Corpus(offsets, items, reach, weights, booked, skipped, touched)
 
     def counts(self, item_count: int) -> Int64s:
         """How many events of each item have anything to learn from."""
         return _counts(self.items, self.reach, self.booked, item_count)
 
+    def ingredients(self) -> set[str]:
+        parts = zip(INGREDIENTS, (self.weights, self.booked, self.skipped.keys), strict=True)
+        return {name for name, part in parts if len(part)}
+
+
+def usable_counts(
+    log: Histories, is_item: Bools, settings: EmbeddingSettings
+) -> tuple[Int64s, Counter[str]]:
+    """Each item's events that pass the filters on users and dwell, and how many each dropped."""
+    usable, dropped = _filtered(log, log.shows_interest & is_item[log.demands], settings)
+    return np.bincount(log.demands[usable], minlength=len(is_item)), dropped
+
 
 def _filtered(
     log: Histories, acts: Bools, settings: EmbeddingSettings
-) -> tuple[Bools, dict[str, int]]:
-    usable, dropped = acts.copy(), {}
+) -> tuple[Bools, Counter[str]]:
+    usable, dropped = acts.copy(), Counter[str]()
 
     def drop(cause: str, events: Bools) -> None:
         if count := int((usable & events).sum()):
@@ -86,9 +100,6 @@ def _filtered(
         drop("users with excessive clicks", (np.bincount(log.owners, is_excessive) > 0)[log.owners])
     if settings.min_dwell:
         drop("short dwells", (log.dwell < settings.min_dwell) & np.isin(log.actions, _BROWSING))
-    if settings.min_count > 1:
-        counts = np.bincount(log.demands[usable], minlength=log.demands.max(initial=0) + 1)
-        drop("rare items", counts[log.demands] < settings.min_count)
     return usable, dropped
 
 

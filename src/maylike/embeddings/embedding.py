@@ -10,7 +10,8 @@ from maylike.data.catalogue import Catalogue
 from maylike.data.filters import Selection
 from maylike.data.histories import Histories
 from maylike.embeddings.content import lookalikes, weighted_sums
-from maylike.embeddings.corpus import Corpus
+from maylike.embeddings.corpora import Corpora
+from maylike.embeddings.corpus import INGREDIENTS
 from maylike.embeddings.index import Index, unit_rows
 from maylike.embeddings.runs import Course, Epoch
 from maylike.embeddings.schedule import Plan, learn
@@ -58,20 +59,17 @@ class Embedding:
     ) -> "Embedding":
         """Train from nothing, or go on from `earlier`, whose other items stay as they were."""
         settings, traits = config.embedding, catalogue.traits
-        (log,) = shards
-        corpus, dropped = Corpus.of(log, catalogue.is_item, settings)
+        corpora, dropped = Corpora.of(shards, catalogue.is_item, settings)
         held = traits.held if settings.attributes and len(traits.held.keys) else None
         start = Vectors.blank(settings.dim) if earlier is None else earlier.vectors
-        course = Course(corpus, catalogue.codes("market"), held, start, config)
+        course = Course(corpora, catalogue.codes("market"), held, start, config)
         if not course.counts.any():
             after = f", once {' and '.join(dropped)} are dropped" if dropped else ""
             raise NothingToLearn(f"no user has two different items close together{after}")
         vectors, plan, losses = learn(course, plan, report)
 
         uses = {
-            "action weights": len(corpus.weights),
-            "bookings as context": len(corpus.booked),
-            "skipped items as negatives": len(corpus.skipped.keys),
+            **{name: name in corpora.ingredients for name in INGREDIENTS},
             "same-market negatives": settings.market_share and course.markets.any(),
             "attributes": held is not None,
         }

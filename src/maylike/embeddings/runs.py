@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from maylike.config import Config
+from maylike.embeddings.corpora import Corpora
 from maylike.embeddings.corpus import Corpus
 from maylike.embeddings.descent import descend
 from maylike.embeddings.samples import BLOCK, Sampler, Samples, draw
 from maylike.embeddings.vectors import Vectors, Workings, directions
-from maylike.kernels.arrays import Array, Int32s, Int64s
+from maylike.kernels.arrays import Array, Floats, Int32s, Int64s
 from maylike.kernels.lanes import width_of
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
@@ -32,15 +32,15 @@ class Epoch(NamedTuple):
 class Course:
     """What runs learn from. `held` lists each item's attribute values; markets count from 1."""
 
-    corpus: Corpus
+    corpora: Corpora
     markets: Int32s
     held: Ragged | None
     earlier: Vectors
     config: Config
 
-    @cached_property
+    @property
     def counts(self) -> Int64s:
-        return self.corpus.counts(len(self.markets))
+        return self.corpora.counts
 
 
 class Device(Protocol):
@@ -100,32 +100,48 @@ class Run:
 
         The loss is a poor guide to this, and cannot be compared between exponents.
         """
-        corpus, workings = self.course.corpus, self.device.fetch()
-        events = (held_out[:, None] * BLOCK + np.arange(BLOCK)).ravel()
-        events = events[corpus.reach[:, 1].take(events, mode="clip") > 0]
-        outputs = workings.parameters.outputs
-        units = directions(workings.blended(), outputs, self.course.counts, self.settings)
-        sources, successors = units[corpus.items[events]], units[corpus.items[events + 1]]
-        rivals = np.ascontiguousarray(units[:: -(-len(units) // _RIVALS)].T)
+        workings, counts = self.device.fetch(), self.course.counts
+        inputs, outputs = workings.blended(), workings.parameters.outputs
+
+        def units(items: Array) -> Floats:
+            return directions(inputs[items], outputs[items], counts[items], self.settings)
+
+        pairs = [_successions(corpus, own) for _, corpus, own in self.course.corpora.walk(held_out)]
+        sources, successors = map(units, np.hstack(pairs))
+        rivals = units(np.arange(0, len(counts), -(-len(counts) // _RIVALS)))
+        rivals = np.ascontiguousarray(rivals.T)
         bars = np.einsum("ij,ij->i", sources, successors)[:, None]
         ranks = (
             np.count_nonzero(sources[some] @ rivals > bars[some], axis=1)
-            for some in spans(len(events), 128)
+            for some in spans(len(sources), 128)
         )
-        return sum(float((1 / (2 + each)).sum()) for each in ranks) / max(len(events), 1)
+        return sum(float((1 / (2 + each)).sum()) for each in ranks) / max(len(sources), 1)
 
     def finished(self) -> Vectors:
         return self.device.fetch().finished(self.course.earlier, self.course.counts)
 
     def _pass(self, blocks: Int64s, rate: float, seed: int) -> float:
+        totals = np.zeros(2)
+        for number, corpus, own in self.course.corpora.walk(blocks):
+            totals += self._sweep(corpus, own, rate, seed + number)
+        loss, positives = totals
+        return float(loss / max(positives, 1))
+
+    def _sweep(self, corpus: Corpus, blocks: Int64s, rate: float, seed: int) -> Array:
         def work(span: slice) -> Array:
             totals = np.zeros(2)
             for part in spans(span.stop - span.start, self.device.blocks):
                 state = hash((seed, span.start, part.start))
-                samples = draw(self.course.corpus, blocks[span][part], self.sampler, state)
+                samples = draw(corpus, blocks[span][part], self.sampler, state)
                 totals += self.device.step(samples, rate)
             return totals
 
         tasks = spans(len(blocks), max(self.device.blocks, min(len(blocks) // 16, 2048)))
-        loss, positives = sum(in_parallel(work, tasks, self.course.config.threads), np.zeros(2))
-        return float(loss / max(positives, 1))
+        return sum(in_parallel(work, tasks, self.course.config.threads), np.zeros(2))
+
+
+def _successions(corpus: Corpus, blocks: Int64s) -> Int32s:
+    """Two rows: the item of each event that has a successor, and the successor's."""
+    events = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
+    events = events[corpus.reach[:, 1].take(events, mode="clip") > 0]
+    return corpus.items[np.stack([events, events + 1])]

@@ -1,12 +1,10 @@
 """Chooses the exponent and the number of epochs on held-out events, then trains."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from maylike.embeddings.runs import Course, Epoch, Run
-from maylike.embeddings.samples import BLOCK
 from maylike.embeddings.vectors import Vectors
 from maylike.kernels.arrays import Int64s
 from maylike.progress import Report, part_of, silent
@@ -14,6 +12,8 @@ from maylike.progress import Report, part_of, silent
 # Choosing and training together pass over about this many events at most.
 BUDGET = 40_000_000
 LEAST_EPOCHS, MOST_EPOCHS = 3, 60
+# A log so long that the least epochs would pass over more events than this gets fewer.
+MOST_PASSED = 150_000_000
 # Tried in this order, for as long as each beats the one before.
 EXPONENTS = (1.0, 0.5, 0.0, -0.5)
 USUAL_EXPONENT = 0.5
@@ -39,8 +39,8 @@ class Learned(NamedTuple):
 
 def learn(course: Course, plan: Plan | None = None, report: Report = silent) -> Learned:
     """With a plan, nothing is held out."""
-    settings, events = course.config.embedding, len(course.corpus.items)
-    blocks = np.random.default_rng(course.config.seed).permutation(math.ceil(events / BLOCK))
+    settings, events = course.config.embedding, course.corpora.events
+    blocks = course.corpora.shuffled(np.random.default_rng(course.config.seed))
     size = 0 if plan else min(round(HELD_OUT_SHARE * len(blocks)), MOST_HELD_OUT)
     held_out, kept = np.split(blocks, [size])
 
@@ -52,6 +52,7 @@ def learn(course: Course, plan: Plan | None = None, report: Report = silent) -> 
     elif plan is None:
         exponent = USUAL_EXPONENT if settings.exponent is None else settings.exponent
         usual = min(max(affordable // 2, LEAST_EPOCHS), MOST_EPOCHS // 2)
+        usual = min(usual, max(MOST_PASSED // events, 1))
         plan = Plan(exponent, settings.epochs or usual)
 
     run = Run(course, plan.exponent)

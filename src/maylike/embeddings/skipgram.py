@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maylike.config import read_config
+from maylike.embeddings.corpora import Corpora
 from maylike.embeddings.corpus import Corpus
 from maylike.embeddings.runs import Course, Epoch
 from maylike.embeddings.schedule import Plan, learn
@@ -49,7 +50,8 @@ class SkipGram:
             raise InputError(f"Give sequences of items, numbered from 0 to {HIGHEST_ITEM:,}.")
         corpus = Corpus.of_sequences(Ragged.of(lengths, items), settings)
         markets = np.zeros(int(items.max()) + 1, np.int32)
-        course = Course(corpus, markets, None, Vectors.blank(settings.dim), self.config)
+        corpora = Corpora.kept([corpus], len(markets))
+        course = Course(corpora, markets, None, Vectors.blank(settings.dim), self.config)
         if not course.counts.any():
             raise InputError("No sequence has two items that are common enough for min_count.")
         vectors, plan, losses = learn(course)

@@ -101,7 +101,9 @@ class Workings(NamedTuple):
         np.copyto(inputs[:known], earlier.inputs, where=counts[:known, None] == 0)
         totals[:known] = np.maximum(counts[:known], earlier.counts)
         attention = Ragged.empty(0, 1) if self.parts is None else self.parts
-        return Vectors(inputs, outputs, state, rows[len(outputs) :], attention, totals)
+        # A copy, or the items' own rows would stay in memory with it.
+        attributes = rows[len(outputs) :].copy()
+        return Vectors(inputs, outputs, state, attributes, attention, totals)
 
 
 def directions(
