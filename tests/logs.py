@@ -45,7 +45,7 @@ class Studied:
         self.config = read_config(threads=1, **settings)
         self.dataset = Dataset.read(events, items, self.config)
         self.log, self.catalogue = self.dataset.log, self.dataset.catalogue
-        self.lessons = Lessons(self.log, self.catalogue, self.config)
+        self.lessons = Lessons(self.dataset.shards, self.catalogue, self.config)
 
     def index(self, item):
         return self.catalogue.ids.index(item)

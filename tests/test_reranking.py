@@ -78,5 +78,5 @@ def test_clicks_on_a_low_slot_lift_an_item_more_than_as_many_on_the_first():
     study = Studied(
         [{"user": n, "item": item, "shown": shown} for n, (item, shown) in enumerate(rows)]
     )
-    lifts = exposure_of(study.log, len(study.catalogue))[:, 0]
+    lifts = exposure_of(study.dataset.shards, len(study.catalogue))[:, 0]
     assert lifts[study.index("low")] > 2 * lifts[study.index("top")]

@@ -110,6 +110,10 @@ class Policy(Struct, frozen=True):
     explore: Share = 0
     swaps: Share = 0
 
+    def plain(self) -> "Policy":
+        """For replaying a log. Filters, pins and the like belong to serving."""
+        return Policy(rivals=self.rivals, booked_days=self.booked_days)
+
 
 class Config(Struct, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
@@ -120,6 +124,8 @@ class Config(Struct, frozen=True):
     # Where the shards live. A `master` URL implies Spark.
     engine: Literal["local", "spark"] = "local"
     master: str = ""
+    # Sequence networks, intent and tuning learn from a sample of users with about this many events.
+    sample_events: Annotated[int, Meta(ge=100)] = 5_000_000
     # Whether items in the history may be recommended. Unset, the log decides.
     repeats: bool | None = None
     # The names of experts to do without.

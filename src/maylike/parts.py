@@ -17,6 +17,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from maylike.errors import InputError
 from maylike.kernels.threads import in_parallel, thread_count
+from maylike.progress import Report, silent
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -57,6 +58,10 @@ class Parts(ABC, Generic[Part]):
         """The work may wait until its results are used, and be done again for each use."""
         return self.numbered_map(lambda _, part: work(part))
 
+    def inner(self, report: Report) -> Report:
+        """What the work on a part may report its own progress to."""
+        return silent
+
     def reduce(self, combine: Callable[[Part, Part], Part]) -> Part:
         """`combine` must be associative. Its first argument stands for the earlier parts."""
         return reduce(combine, self)
@@ -92,6 +97,9 @@ class LocalParts(Parts[Part]):
         if self.count == 1:
             return held(work(0, self.first()), threads=self.threads)
         return LocalParts(self.count, lambda number: work(number, self.load(number)), self.threads)
+
+    def inner(self, report: Report) -> Report:
+        return report if self.count == 1 else silent
 
     def stored(self) -> "LocalParts[Part]":
         if self.count == 1:

@@ -1,5 +1,6 @@
 """Orders a caller's list as the log's visitors chose from the lists that they were shown."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ from maylike.experts.transitions import smoothed
 from maylike.experts.vectors import recent_clicks
 from maylike.kernels.arrays import Array, Floats, Int64s
 from maylike.kernels.ragged import Ragged, rows_of
+from maylike.parts import Parts
 from maylike.rankers import Ranker
 
 LONG_CLICK_SECONDS = 60
@@ -56,31 +58,49 @@ def slot_prior(lists: Ragged) -> Floats:
     return -np.log1p(lists.ranks, dtype=np.float32)
 
 
-def exposure_of(log: Histories, count: int) -> Floats:
+def exposure_of(shards: Parts[Histories], count: int) -> Floats:
     """A row of `_EXPOSURE` for each demand. Lift is its clicks over its slots' usual clicks."""
-    choices, interests = Choices.of(log), log.interests
-    lists = choices.lists
-    slots, chosen = lists.ranks, choices.slots[lists.owners]
+    clicks_at, lists_with = shards.total(_by_slot)
+    by_slot = np.array([clicks_at[slot] / lists_with[slot] for slot in range(len(lists_with))])
 
-    def summed(values: Array | None = None) -> Array:
-        return np.bincount(lists.keys, values, count)
+    def counted(log: Histories) -> tuple[Array, ...]:
+        choices = Choices.of(log)
+        lists = choices.lists
+        slots, chosen = lists.ranks, choices.slots[lists.owners]
+        is_click, is_first = slots == chosen, slots == 0
+        values = (
+            None,
+            is_click,
+            by_slot[slots],
+            slots,
+            slots <= chosen,
+            is_first,
+            is_first & is_click,
+        )
+        sums = (np.bincount(lists.keys, each, count) for each in values)
+        return log.interests.users_by_demand(count), *sums
 
     def rate(successes: Array, trials: Array, strength: float) -> Array:
         return smoothed(successes, trials, successes.sum() / max(trials.sum(), 1), strength)
 
-    is_click, showings, firsts = slots == chosen, summed(), summed(slots == 0)
-    by_slot = np.bincount(slots, is_click) / np.bincount(slots)
-    users = np.bincount(interests.demands, ~interests.is_revisit, count)
+    users, showings, clicks, usual, slots, reached, firsts, first_clicks = shards.total(counted)
     columns = [
-        rate(summed(is_click), summed(by_slot[slots]), 2),
-        showings / max(len(choices), 1),
-        summed(slots) / np.where(showings, showings, np.nan),
-        rate(summed(is_click), summed(slots <= chosen), 5),
-        rate(summed(is_click & (slots == 0)), firsts, 3),
+        rate(clicks, usual, 2),
+        showings / max(lists_with[0], 1),
+        slots / np.where(showings, showings, np.nan),
+        rate(clicks, reached, 5),
+        rate(first_clicks, firsts, 3),
         rate(firsts, showings, 1),
         rate(users, showings, 10),
     ]
     return np.column_stack(columns).astype(np.float32)
+
+
+def _by_slot(log: Histories) -> tuple[Counter[int], Counter[int]]:
+    """For each slot, its clicks, and the lists with a click that reach it."""
+    choices = Choices.of(log)
+    reaching = np.bincount(log.shown.lengths[choices.rows])[::-1].cumsum()[::-1][1:]
+    return Counter(choices.slots.tolist()), Counter(dict(enumerate(reaching.tolist())))
 
 
 def list_signals(

@@ -13,7 +13,7 @@ from maylike.experts.transitions import Transitions, smoothed, within_time
 
 def count(study, days):
     log = study.log
-    ends, complete = within_time(log, days * histories.DAY)
+    ends, complete = within_time(log, days * histories.DAY, study.lessons.extent)
     windows = Windows(np.arange(1, len(ends) + 1)[:, None], ends[:, None], complete[:, None])
     counter = PairCounter(log, windows, len(study.catalogue))
     return dicts(counter.successes(slice(0, len(study.catalogue)))), counter.anchors[:, 0]

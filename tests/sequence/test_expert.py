@@ -72,7 +72,8 @@ def test_no_period_has_seen_its_future_but_each_has_learned_its_past():
     assert len(periods) == 3
     after = study.lessons.fitted(NextInSequence)
     for period in periods:
-        replay = Replay(period.log, (period.later & ~period.log.opens_session).nonzero()[0])
+        log = period.shards.first()
+        replay = Replay(log, (period.cut.later(log) & ~log.opens_session).nonzero()[0])
         assert hit_rate(period.ready[0], replay) < 0.04
         assert hit_rate(after, replay) > 0.15
         (after,) = period.ready

@@ -10,6 +10,8 @@ import maylike
 from maylike.opinions import POOLED_SIGNALS, CardRanker
 from maylike.rankers import SubjectiveBayes
 from maylike.training.impressions import slot_power
+from maylike.training.rehearsals import Period
+from maylike.training.replay import Cut
 from maylike.training.showings import Showings
 
 USERS, ITEMS, VIEWS, SLOTS = 4000, 40, 4, 4
@@ -115,7 +117,7 @@ def test_a_click_belongs_to_the_request_that_it_names_and_to_no_other():
     events = pl.DataFrame(rows, ["item", "action", "shown", "request"], orient="row")
     studied = Studied(events.with_columns(user=pl.lit("u")))
     showings = Showings(studied.config)
-    showings.add(None, studied.log, np.ones(len(rows), bool))
+    showings.add(None, Period(studied.dataset.shards, Cut(1, 0, 0), None))
     assert dicts(showings.periods[0].shown) == [{studied.index("a"): 0, studied.index("b"): 1}]
 
 

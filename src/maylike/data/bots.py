@@ -1,9 +1,13 @@
 """Finds the users who are too busy to be people."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from maylike.data.shards import Shards
+from maylike.kernels.arrays import Int64s
+from maylike.parts import held
 from maylike.reading.events import Events
 
 # Nobody with fewer events than this is a bot.
@@ -14,24 +18,55 @@ FACTOR = 10
 MOST_ITEMS = 0.9
 
 
-def without_bots(events: Events) -> Events:
+class _Activity(NamedTuple):
+    """`users` has how many users have each `count` of acts; `busy`, each suspect's own."""
+
+    users: pl.DataFrame
+    busy: pl.DataFrame
+    items: pl.Series
+
+    @staticmethod
+    def of(table: pl.DataFrame) -> "_Activity":
+        acts = table.select("user", "item").drop_nulls()
+        counts = acts.group_by("user").len("count")
+        busy = acts.join(counts.filter(pl.col("count") >= LEAST_EVENTS), "user")
+        breadth = busy.group_by("user", "count").agg(pl.col("item").n_unique())
+        return _Activity(counts.group_by("count").len("users"), breadth, acts["item"].unique())
+
+    def merged(self, other: "_Activity") -> "_Activity":
+        return _Activity(
+            pl.concat([self.users, other.users]).group_by("count").sum(),
+            pl.concat([self.busy, other.busy]),
+            pl.concat([self.items, other.items]).unique(),
+        )
+
+
+def people_in(log: Shards) -> Shards:
     """The log less its bots, with a note if there were any."""
-    acts = events.table.select("user", "item").drop_nulls()
-    users = acts.group_by("user").len("count")
-    count = pl.col("count")
-    busy = users.with_columns(is_outlier=count > FACTOR * count.quantile(0.99, "lower")).filter(
-        count >= LEAST_EVENTS, count > FACTOR * count.median()
-    )
+    users, busy, items = log.tables.map(_Activity.of).reduce(_Activity.merged)
     if busy.is_empty():
-        return events
-    breadth = acts.join(busy, "user").group_by("user", "is_outlier").agg(pl.col("item").n_unique())
-    is_crawler = pl.col("item") >= MOST_ITEMS * acts["item"].n_unique()
-    bots = breadth.filter(pl.col("is_outlier") | is_crawler)["user"]
+        return log
+    counts, frequencies = users.sort("count").to_numpy().astype(np.int64).T
+    count = pl.col("count")
+    is_outlier = count > FACTOR * quantile(counts, frequencies, 0.99)
+    is_crawler = pl.col("item") >= MOST_ITEMS * len(items)
+    bots = busy.filter(count > FACTOR * quantile(counts, frequencies, 0.5), is_outlier | is_crawler)
     if bots.is_empty():
-        return events
-    table = events.table.filter(~pl.col("user").is_in(bots.implode()))
+        return log
+    is_bot = pl.col("user").is_in(bots["user"].implode())
     note = (
         f"Left out as bots, for acting far more than anyone else: {len(bots):,} of "
-        f"{len(users):,} users, with {len(events.table) - len(table):,} events."
+        f"{frequencies.sum():,} users, with {bots['count'].sum():,} events."
     )
-    return replace(events, table=table, notes=(*events.notes, note))
+    return Shards(log.tables.map(lambda table: table.filter(~is_bot)), (*log.notes, note))
+
+
+def without_bots(events: Events) -> Events:
+    people = people_in(Shards(held(events.table), events.notes))
+    return Events(people.tables.first(), people.notes)
+
+
+def quantile(values: Int64s, frequencies: Int64s, share: float) -> int:
+    """Of rising values that each occur several times; the lower where it falls between two."""
+    place = int(share * (frequencies.sum() - 1))
+    return int(values[frequencies.cumsum().searchsorted(place, "right")])

@@ -107,6 +107,11 @@ class Catalogue:
         """An event's own kind and market override its item's."""
         return np.where(log.groups >= 0, log.groups, self.groups(log.demands))
 
+    def grouped(self, interests: Histories) -> Histories:
+        """The interests, with each one on a member also counted for its group."""
+        groups = self.groups_in(interests)
+        return interests.followed_by(groups) if (groups >= 0).any() else interests
+
     @cached_property
     def _padded_groups(self) -> Int32s:
         return np.append(self.group_of, np.int32(NO_DEMAND))

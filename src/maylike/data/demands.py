@@ -51,7 +51,7 @@ class Demands:
 
     def encode(self, demand_type: DemandType, names: pl.Series) -> Int32s:
         """The index of each name; `NO_DEMAND` for a null or a stranger."""
-        numbered = self.ids.to_frame("id").with_row_index().filter(self.are(demand_type))
+        numbered = self._numbered[demand_type]
         found = names.to_frame("id").join(numbered, "id", "left", maintain_order="left")
         return found["index"].cast(pl.Int32).fill_null(NO_DEMAND).to_numpy(writable=True)
 
@@ -85,6 +85,11 @@ class Demands:
 
     def are(self, demand_type: DemandType) -> Bools:
         return self.keys.str.starts_with(demand_key(demand_type, "")).to_numpy(writable=True)
+
+    @cached_property
+    def _numbered(self) -> list[pl.DataFrame]:
+        numbered = self.ids.to_frame("id").with_row_index()
+        return [numbered.filter(self.are(each)) for each in DemandType]
 
     @cached_property
     def _indexes(self) -> dict[str, int]:

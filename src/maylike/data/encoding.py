@@ -9,6 +9,8 @@ from itertools import accumulate
 import numpy as np
 import polars as pl
 
+from maylike.config import Config
+from maylike.data.census import Names
 from maylike.data.demands import GROUP_NAME, NO_DEMAND, Demands, DemandType, demand_key
 from maylike.data.histories import ANONYMOUS, DAY, Histories, Texts, session_openings
 from maylike.kernels.arrays import Array, Int32s, Int64s, Uint64s
@@ -19,9 +21,6 @@ from maylike.reading.headers import CONTEXT
 from maylike.reading.records import Record
 from maylike.reading.settings import DataSettings
 from maylike.reading.zones import with_zones
-
-# Search text can be personal, so a model learns only what several people have typed.
-QUERY_MIN_USERS = 3
 
 
 def mark_of(user: str) -> bytes:
@@ -38,12 +37,10 @@ class Encoder:
     user_key: bytes
 
     @staticmethod
-    def fit(events: Events, settings: DataSettings, seed: int) -> "Encoder":
-        others = set(events.table["action"].unique()) - set(KNOWN_ACTIONS)
-        # Derived from the log, so that it repeats with the input and differs between logs.
-        users = events.table["user"].head(100_000).unique().sort().str.join("\n").item()
-        key = hashlib.blake2b(f"{seed}\n{users}".encode(), digest_size=16).digest()
-        return Encoder(settings, (*KNOWN_ACTIONS, *sorted(others)), key)
+    def fit(names: Names, config: Config) -> "Encoder":
+        others = set(names.actions) - set(KNOWN_ACTIONS)
+        key = hashlib.blake2b(b"%d" % config.seed, digest_size=16, key=names.fingerprint).digest()
+        return Encoder(config.data, (*KNOWN_ACTIONS, *sorted(others)), key)
 
     def hash_users(self, users: Iterable[str]) -> Uint64s:
         return self.hash_marks(map(mark_of, users))
@@ -200,25 +197,6 @@ def with_items_of(table: pl.DataFrame, demands: Demands) -> Demands:
             ids = table[name] if name == "item" else table[name].explode()
             demands = demands.extended(DemandType.ITEM, ids)
     return demands
-
-
-def searches_in(table: pl.DataFrame) -> pl.DataFrame:
-    """What enough users asked for: `type`, `item`, and its usual `kind` and `market`."""
-    absent = {
-        name: pl.lit(None, pl.String) for name in ("query", "kind", "market") if name not in table
-    }
-    can_search = "query" in table or not {"kind", "market"} & {*absent}
-    asked, found = (table if can_search else table.clear()).with_columns(**absent), []
-    queries = pl.when(pl.col("item").is_null()).then(pl.col("query").str.to_lowercase())
-    for demand_type, name in ((DemandType.QUERY, queries), (DemandType.GROUP, GROUP_NAME)):
-        named = asked.select("user", "kind", "market", item=name).drop_nulls("item")
-        common = named.filter(pl.col("user").n_unique().over("item") >= QUERY_MIN_USERS)
-        meanings = common.group_by("item", "kind", "market", maintain_order=True).len()
-        usual = meanings.filter(pl.col("len") == pl.col("len").max().over("item")).unique(
-            "item", keep="first", maintain_order=True
-        )
-        found.append(usual.drop("len").with_columns(type=demand_type.value))
-    return pl.concat(found)
 
 
 def encode_lists(lists: pl.Series | None, demands: Demands, count: int) -> Ragged:

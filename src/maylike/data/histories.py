@@ -50,7 +50,12 @@ class Texts:
 
     @staticmethod
     def joined(parts: Sequence["Texts"]) -> "Texts":
-        return Texts.of(pl.concat(part.column() for part in parts))
+        values = tuple(dict.fromkeys(value for part in parts for value in part.values))
+        numbers = {value: number for number, value in enumerate(values)}
+        codes = [
+            np.array([*map(numbers.get, part.values), -1], np.int32)[part.codes] for part in parts
+        ]
+        return Texts(np.concatenate(codes), values)
 
     def take(self, rows: Array) -> "Texts":
         return Texts(self.codes[rows], self.values)
@@ -85,7 +90,7 @@ class Histories:
     groups: Int32s  # the kind × market that the event itself names, or NO_DEMAND
     starts_in: Floats  # days from the event to its trip's first day, or NaN
     ends_in: Floats
-    rows: Int64s  # the event's place in the whole log, which indexes the next two
+    rows: Int64s  # the event's place in its shard of the log, which indexes the next two
     shown: Ragged
     context: Mapping[str, Texts]
     has_times: bool
@@ -133,9 +138,19 @@ class Histories:
 
     @cached_property
     def ages(self) -> Floats:
-        """The share of the log that came after each event: a clock that needs no times."""
+        """The share of the log that came after each event: a clock that needs no times.
+
+        A shard is a large random sample of users, so its clock is as good as the whole log's.
+        """
         later = np.bincount(self.rows)[::-1].cumsum()[::-1] - 1
         return (later[self.rows] / max(len(self.rows), 1)).astype(np.float32)
+
+    def users_by_demand(self, demand_count: int) -> Int64s:
+        return np.bincount(self.demands[~self.is_revisit], minlength=demand_count)
+
+    def texts(self, name: str) -> Texts:
+        """A context column, by row; all missing if the log lacks it."""
+        return self.context.get(name) or Texts(np.full(self.shown.size, -1, np.int32), ())
 
     def where(self, keep: Bools) -> "Histories":
         """The same histories with only some events. Sessions and dwell stay as they were."""

@@ -6,33 +6,26 @@ import numpy as np
 import polars as pl
 
 from maylike.data.histories import PER_EVENT, Histories, Texts
+from maylike.data.joining import joined, only
 from maylike.errors import InputError
 from maylike.kernels.arrays import Array, Bools
 from maylike.kernels.ragged import Ragged, offsets_of
+from maylike.parts import Parts
 
 REMEMBERED = 5_000_000
 # Other context can be anything, personal details included.
 KEPT_CONTEXT = ("city", "home", "device")
 
 
-def remembered(log: Histories) -> Histories:
+def remembered(shards: Parts[Histories]) -> Histories:
     """The log's latest events, and nothing about the others."""
-    is_late = log.rows >= len(log.rows) - REMEMBERED
-    latest = log.where(is_late)
-    some = latest.lengths > 0
-    rows = np.arange(len(log.rows) - len(latest.rows), len(log.rows))
-    return replace(
-        latest,
-        offsets=offsets_of(latest.lengths[some]),
-        users=latest.users[some],
-        given_dwell=log.given_dwell[is_late],
-        rows=latest.rows - rows[0],
-        shown=log.shown.take(rows),
-        cards=None,
-        context={
-            name: log.context[name].take(rows) for name in KEPT_CONTEXT if name in log.context
-        },
-    )
+    most = REMEMBERED // len(shards)
+
+    def latest(log: Histories) -> Histories:
+        context = {name: log.context[name] for name in KEPT_CONTEXT if name in log.context}
+        return only(replace(log, context=context, cards=None), log.rows >= len(log.rows) - most)
+
+    return joined(list(shards.map(latest)))
 
 
 def merged(memory: Histories, log: Histories, idle_seconds: float) -> tuple[Histories, Bools]:
@@ -63,7 +56,7 @@ def merged(memory: Histories, log: Histories, idle_seconds: float) -> tuple[Hist
     places = by_user["index"].explode().to_numpy().astype(np.int64)
     order, rows = chronology[places], rows[chronology]
     context = {
-        name: Texts.joined([_context(memory, name), _context(log, name)]).take(rows)
+        name: Texts.joined([memory.texts(name), log.texts(name)]).take(rows)
         for name in KEPT_CONTEXT
         if name in memory.context or name in log.context
     }
@@ -108,9 +101,3 @@ def _repeats(memory: Histories, log: Histories) -> Array:
     is_astray = (repeated < 0) | (repeated - log.offsets[log.owners[repeated]] != places)
     is_partial = np.bincount(memory.owners, is_astray, len(memory)) > 0
     return np.where(is_partial[memory.owners], -1, repeated)
-
-
-def _context(log: Histories, name: str) -> Texts:
-    return log.context.get(name) or Texts.of(
-        pl.repeat(None, log.shown.size, dtype=pl.String, eager=True)
-    )

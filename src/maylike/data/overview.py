@@ -1,14 +1,20 @@
 """What a log holds, what that makes possible, and what is odd about it."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
+import polars as pl
 
+from maylike.data.bots import quantile
 from maylike.data.catalogue import Catalogue
+from maylike.data.census import Names
 from maylike.data.demands import DemandType
 from maylike.data.histories import SECOND, Histories
+from maylike.data.joining import Extent
+from maylike.parts import Parts
 from maylike.reading.events import Events
 from maylike.reading.headers import CONTEXT
 from maylike.web.tables import html_table
@@ -42,22 +48,20 @@ class Overview(Described):
 
     @staticmethod
     def of(
-        events: Events, log: Histories, catalogue: Catalogue, notes: tuple[str, ...]
+        names: Names, shards: Parts[Histories], catalogue: Catalogue, notes: tuple[str, ...]
     ) -> "Overview":
-        table = events.table
-        counts = table.group_by("action").len().sort("len", "action", descending=[True, False])
-        period = (_day(log.times.min()), _day(log.times.max())) if log.has_times else None
-        used, missing = _abilities(events, catalogue)
+        lengths, sessions = shards.total(_tallied)
+        values, users = np.array(sorted(lengths.items())).T
+        events, first, last = Extent.of(shards)
         return Overview(
-            len(table),
-            len(log),
+            events,
+            int(users.sum()),
             int(catalogue.is_item.sum()),
-            int(log.opens_session.sum()),
-            float(np.median(log.lengths)),
-            period,
-            dict(counts.iter_rows()),
-            used,
-            missing,
+            sessions,
+            float(quantile(values, users, 0.5)),
+            (_day(first), _day(last)) if "time" in names.columns else None,
+            dict(sorted(names.actions.items(), key=lambda pair: (-pair[1], pair[0]))),
+            *_abilities(names, catalogue),
             notes,
         )
 
@@ -85,14 +89,19 @@ class Overview(Described):
         return self.sizes() + self.remarks()
 
 
+def _tallied(log: Histories) -> tuple[Counter[int], int]:
+    """How many histories have each length, and how many sessions there are."""
+    return Counter(log.lengths.tolist()), int(log.opens_session.sum())
+
+
 def _day(instant: int) -> str:
     return datetime.fromtimestamp(instant / SECOND, UTC).date().isoformat()
 
 
-def _abilities(events: Events, catalogue: Catalogue) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    columns = events.table.columns
+def _abilities(names: Names, catalogue: Catalogue) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    columns = names.columns
     used, missing = [], []
-    if events.has_times:
+    if "time" in columns:
         used.append("time: transitions within a session and within days, and one cut in time")
         used.append(
             "session: as given" if "session" in columns else "session: derived from idle time"
@@ -103,7 +112,7 @@ def _abilities(events: Events, catalogue: Catalogue) -> tuple[tuple[str, ...], t
     else:
         missing.append("time: row order is each user's order, and horizons count steps")
         used += [f"{name}: as given" for name in ("session", "dwell") if name in columns]
-    if events.table["action"].n_unique() > 1:
+    if len(names.actions) > 1:
         used.append("action: stronger actions weigh more, and disliked items stay away")
     else:
         missing.append("different actions: every event weighs the same")
@@ -115,7 +124,8 @@ def _abilities(events: Events, catalogue: Catalogue) -> tuple[tuple[str, ...], t
         used.append(
             f"{', '.join(place)}: " + ("popularity by place" if "city" in place else "for rules")
         )
-    if others := [name for name in events.context_columns if name not in CONTEXT]:
+    context = Events(pl.DataFrame(schema=columns)).context_columns
+    if others := [name for name in context if name not in CONTEXT]:
         missing.append(f"a use for {', '.join(others)}: only rules read other context")
     if attributes := [name for name in catalogue.table.columns if name != "item"]:
         used.append(f"item table: {', '.join(attributes)}")

@@ -11,6 +11,7 @@ import polars as pl
 from maylike.config import Config, ConfigSource, Policy
 from maylike.data.asking import checked_k
 from maylike.data.bots import without_bots
+from maylike.data.census import Names
 from maylike.data.dataset import Dataset
 from maylike.data.demands import Demands, DemandType
 from maylike.data.encoding import Encoder, with_items_of
@@ -37,6 +38,7 @@ from maylike.kernels.arrays import Array, Doubles
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.model import Model
+from maylike.parts import held
 from maylike.progress import Progress, Report, silent
 from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
@@ -117,7 +119,7 @@ def evaluate(
         intent = evaluate_intent(whole, listed, chosen, labels=labels, progress=progress)
 
     # Histories keep their shape under any index, so these marks also fit the model's encoding.
-    unindexed, _ = Encoder.fit(whole, chosen.data, chosen.seed).encode(
+    unindexed, _ = Encoder.fit(names := Names.of(whole.table), chosen).encode(
         whole, Demands.empty(), anonymous=True
     )
     later = later_events(unindexed, TEST_SHARE, random)
@@ -137,7 +139,7 @@ def evaluate(
     report = partial(progress, "Testing")
     figures, recall, hits = _measure(recommender, replay, users, k, chosen, report)
     overview = replace(
-        Overview.of(whole, log, recommender.catalogue, model.summary.log.notes),
+        Overview.of(names, held(log), recommender.catalogue, model.summary.log.notes),
         items=int(demands.are(DemandType.ITEM).sum()),
     )
     sitting = Sitting(overview, demands, later, replay, _plain_policy(chosen), users, hits)

@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from maylike.data.histories import Histories
 from maylike.data.queries import EVEN, LATEST, RECENT, Queries
 from maylike.errors import NothingToLearn
 from maylike.experts.expert import Follower, Lessons, Proposals
-from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows
+from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows, anchors_of, links_of
 from maylike.kernels.arrays import Array
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.spread import spread
@@ -49,13 +50,9 @@ class Covisits(Follower):
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        log = lessons.log.interests
-        events = np.arange(len(log.demands))[:, None]
-        starts = np.maximum(events - RADII, log.offsets[:-1][log.owners, None])
-        ends = np.minimum(events + 1 + RADII, log.offsets[1:][log.owners, None])
-        windows = Windows(starts, ends, ends - starts > 1)
-        counter = PairCounter(log, windows, len(lessons.catalogue))
-        norms = np.sqrt(counter.anchors[:, 0] + SHRINKAGE).astype(np.float32)
+        count = len(lessons.catalogue)
+        counters = lessons.interests.map(lambda log: PairCounter(log, _windows(log), count))
+        norms = np.sqrt(anchors_of(counters)[:, 0] + SHRINKAGE)
 
         def finish(sources: Array, pairs: Ragged) -> Ragged:
             cosines = pairs.values / (norms[sources] * norms[pairs.keys])[:, None]
@@ -65,7 +62,7 @@ class Covisits(Follower):
             kept.values[:, SHARE] = kept.normalised().values[:, SHARE]
             return kept
 
-        neighbours = counter.links(finish, lessons.config.threads)
+        neighbours = links_of(counters, count, finish, lessons.config.threads)
         if not len(neighbours.keys):
             raise NothingToLearn("no user has two different items")
         return cls(neighbours)
@@ -102,3 +99,10 @@ class SecondHop(Follower):
         relays = first.lists.pick(offsets, entries)
         reached = spread(relays, self.covisits.neighbours, _SECOND_PRODUCTS)
         return Proposals(reached.lists, first.causes[entries][reached.seed])
+
+
+def _windows(log: Histories) -> Windows:
+    events = np.arange(len(log.demands))[:, None]
+    starts = np.maximum(events - RADII, log.offsets[:-1][log.owners, None])
+    ends = np.minimum(events + 1 + RADII, log.offsets[1:][log.owners, None])
+    return Windows(starts, ends, ends - starts > 1)

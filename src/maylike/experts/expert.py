@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 from maylike.config import Config
 from maylike.data.catalogue import Catalogue
 from maylike.data.histories import Histories
+from maylike.data.joining import Extent, joined, sampled
 from maylike.data.queries import Queries
 from maylike.kernels.arrays import Bools, Floats, Int32s
 from maylike.kernels.ragged import Ragged
+from maylike.parts import Parts
 
 Kind = TypeVar("Kind", bound="Expert")
 
@@ -20,25 +22,41 @@ Kind = TypeVar("Kind", bound="Expert")
 class Lessons:
     """What an expert learns from.
 
+    `shards` hold the whole log, each with some of its users. An expert counts in each, adds up,
+    and prunes last. What it maps over them may run elsewhere, so that must not hold the lessons.
+
     `guides` are the experts of a model whose ranker this one must suit, so any choice that they
     made holds here too. In an update, `recent` is the part of the log to fine-tune on,
-    and `is_new` marks the log's events that the guides have not seen.
+    and `is_new` marks each shard's events that the guides have not seen.
     """
 
-    log: Histories
+    shards: Parts[Histories]
     catalogue: Catalogue
     config: Config
     guides: Mapping[type, "Expert"] = field(default_factory=dict)
-    recent: Histories | None = None
-    is_new: Bools | None = None
+    recent: Parts[Histories] | None = None
+    is_new: Parts[Bools] | None = None
     _fitted: dict[type, "Expert"] = field(default_factory=dict)
 
     @cached_property
-    def with_groups(self) -> Histories:
-        """The interests, with each one on a member also counted for its group."""
-        interests = self.log.interests
-        groups = self.catalogue.groups_in(interests)
-        return interests.followed_by(groups) if (groups >= 0).any() else interests
+    def log(self) -> Histories:
+        """A sample of the users, which is all of them unless the log is large."""
+        return joined(sampled(self.shards, self.config))
+
+    @cached_property
+    def interests(self) -> Parts[Histories]:
+        """Only the events that show interest, without their lists and context."""
+        bare: dict[str, Any] = {"shown": Ragged.empty(0), "context": {}, "cards": None}
+        return self.shards.map(lambda log: replace(log.interests, **bare)).stored()
+
+    @cached_property
+    def extent(self) -> Extent:
+        """Of the interests."""
+        return Extent.of(self.interests)
+
+    @cached_property
+    def with_groups(self) -> Parts[Histories]:
+        return self.interests.map(self.catalogue.grouped)
 
     def guide(self, kind: type[Kind]) -> Kind | None:
         return cast(Kind | None, self.guides.get(kind))

@@ -10,10 +10,11 @@ from maylike.config import Config
 from maylike.data.catalogue import Catalogue
 from maylike.data.demands import DemandType
 from maylike.data.histories import BOOK, DAY, Histories
+from maylike.data.joining import Extent
 from maylike.data.queries import Queries
 from maylike.errors import NothingToLearn
 from maylike.experts.expert import Expert, Lessons, Proposals
-from maylike.experts.pairs import PairCounter, Windows
+from maylike.experts.pairs import PairCounter, Windows, anchors_of, links_of
 from maylike.experts.popularity import Popularity
 from maylike.experts.transitions import horizon_of, smoothed, within_time
 from maylike.kernels.arrays import Array, Floats, Int32s, Int64s
@@ -57,18 +58,23 @@ class Journeys(Expert):
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        catalogue, stream = lessons.catalogue, lessons.with_groups
-        stream = stream.where(~catalogue.is_item[stream.demands])
-        if not len(stream.demands):
+        catalogue, is_item = lessons.catalogue, lessons.catalogue.is_item
+        streams = lessons.with_groups.map(lambda log: log.where(~is_item[log.demands])).stored()
+        extent = Extent.of(streams)
+        if not extent.events:
             raise NothingToLearn("no searches, and no items with a kind and a market")
-        horizon = horizon_of(stream, DAYS * DAY) if stream.has_times else 0
-        behaviours, numbers = np.unique(
-            _behaviours(stream.demands, stream.actions), return_inverse=True
-        )
-        sources = replace(stream, demands=numbers.astype(np.int32))
-        counter = PairCounter(sources, _windows(stream, horizon), len(behaviours), stream.demands)
-        successes = counter.links(lambda _, pairs: pairs, lessons.config.threads)
-        anchors = counter.anchors[:, 0].astype(np.float32)
+        horizon = horizon_of(extent, DAYS * DAY)
+        behaviours = streams.map(lambda log: np.unique(_behaviours(log))).reduce(np.union1d)
+
+        def counter(stream: Histories) -> PairCounter:
+            numbers = behaviours.searchsorted(_behaviours(stream)).astype(np.int32)
+            windows = _windows(stream, horizon, extent)
+            sources = replace(stream, demands=numbers)
+            return PairCounter(sources, windows, len(behaviours), stream.demands)
+
+        counters, threads = streams.map(counter), lessons.config.threads
+        successes = links_of(counters, len(behaviours), lambda _, pairs: pairs, threads)
+        anchors = anchors_of(counters)[:, 0]
         reached = np.bincount(successes.keys, successes.values[:, 0], len(catalogue))
         base_rates = ((reached + 0.5) / (anchors.sum() + 1)).astype(np.float32)
         popularity = lessons.fitted(Popularity)
@@ -218,18 +224,18 @@ class Journeys(Expert):
         return Proposals(reached.lists, seeds.keys[reached.seed])
 
 
-def _behaviours(demands: Int32s, actions: Int32s) -> Int64s:
+def _behaviours(log: Histories) -> Int64s:
     """An action of the marketplace's own counts as a view."""
-    return demands.astype(np.int64) * ACTIONS + np.where(actions < ACTIONS, actions, 0)
+    return log.demands.astype(np.int64) * ACTIONS + np.where(log.actions < ACTIONS, log.actions, 0)
 
 
-def _windows(stream: Histories, horizon: int) -> Windows:
+def _windows(stream: Histories, horizon: int, extent: Extent) -> Windows:
     # One event may give a query and a group, and neither follows the other.
     is_last = np.diff(stream.rows, append=-1) != 0
     starts = (is_last.nonzero()[0] + 1)[is_last.cumsum() - is_last]
     ends, usable = stream.offsets[1:][stream.owners], np.ones(len(starts), np.bool_)
     if stream.has_times:
-        ends, usable = within_time(stream, horizon)
+        ends, usable = within_time(stream, horizon, extent)
     return Windows(starts[:, None], np.minimum(ends, starts + MOST_STEPS)[:, None], usable[:, None])
 
 

@@ -1,25 +1,21 @@
 """Counts how many users do B in a window around A, for transitions and co-visits alike."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from maylike.data.histories import Histories
-from maylike.kernels.arrays import Array, Bools, Doubles, Floats, Int32s, Int64s
+from maylike.experts.merging import Finish, merged_lists
+from maylike.kernels.arrays import Bools, Doubles, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged, group
 from maylike.kernels.slots import locate, new_table
-from maylike.kernels.threads import in_parallel
+from maylike.parts import Parts
 
 # A window holds at most this many events on a side, which keeps counting linear in the log.
 MAX_STEPS = 30
-
-# About how many pairs one task holds before they are pruned.
-_TASK_PAIRS = 1_000_000
 
 
 class Windows(NamedTuple):
@@ -54,20 +50,9 @@ class PairCounter:
         """For each of these demands, the weight of the anchors that reached each other demand."""
         offsets, events = self._occurrences
         spans = self.windows.starts, self.windows.ends, self._weights
-        bounds = offsets[sources.start : sources.stop + 1]
+        bounds = np.column_stack([offsets[:-1][sources], offsets[1:][sources]])
         outcomes = self.log.demands if self.outcomes is None else self.outcomes
-        return Ragged(*_count(bounds, events, outcomes, *spans, self._room[sources]))
-
-    def links(self, finish: Callable[[Array, Ragged], Ragged], threads: int) -> Ragged:
-        """Count a few sources at a time; `finish` gets each pair's source and prunes the pairs."""
-        tasks = self._room.cumsum() // _TASK_PAIRS
-        cuts = [0, *(np.diff(tasks).nonzero()[0] + 1), self.demand_count]
-
-        def work(cut: tuple[int, int]) -> Ragged:
-            pairs = self.successes(slice(*cut))
-            return finish(pairs.owners + cut[0], pairs)
-
-        return Ragged.stack(list(in_parallel(work, list(pairwise(cuts)), threads)))
+        return Ragged(*_count(bounds, events, outcomes, *spans, self._room[sources].copy()))
 
     @cached_property
     def _occurrences(self) -> tuple[Int64s, Int64s]:
@@ -92,8 +77,17 @@ class PairCounter:
         widths = self.windows.ends.max(axis=1) - self.windows.starts.min(axis=1)
         reach = np.bincount(self.log.demands, widths, self.demand_count)
         return np.minimum(
-            reach, self.demand_count if self.outcomes is None else self.outcomes.max() + 1
+            reach, self.demand_count if self.outcomes is None else self.outcomes.max(initial=0) + 1
         ).astype(np.int64)
+
+
+def anchors_of(counters: Parts[PairCounter]) -> Floats:
+    return counters.total(lambda counter: counter.anchors).astype(np.float32)
+
+
+def links_of(counters: Parts[PairCounter], count: int, finish: Finish, threads: int) -> Ragged:
+    """Each source's successes in all the shards. `finish` gets each pair's source, and prunes."""
+    return merged_lists(counters, PairCounter.successes, count, finish, threads)
 
 
 def bounds_of(opens: Bools) -> tuple[Int64s, Int64s]:
@@ -118,16 +112,16 @@ def _count(
         capacity, widest = capacity + width, max(widest, width)
     horizons = weights.shape[1]
     table = new_table(widest)
-    offsets = np.empty(len(bounds), np.int64)
+    offsets = np.empty(len(bounds) + 1, np.int64)
     keys = np.empty(capacity, np.int32)
     counts = np.empty((capacity, horizons), np.float32)
     # Summed in double precision, since a popular demand has millions of anchors.
     sums = np.empty((widest, horizons), np.float64)
     counted_for = np.empty((widest, horizons), np.int64)
     offsets[0] = end = 0
-    for source in range(len(bounds) - 1):
+    for source in range(len(bounds)):
         start = end
-        for anchor in events[bounds[source] : bounds[source + 1]]:
+        for anchor in events[bounds[source, 0] : bounds[source, 1]]:
             for horizon in range(horizons):
                 if weights[anchor, horizon] == 0:
                     continue

@@ -9,27 +9,26 @@ import polars as pl
 
 from maylike.config import Config
 from maylike.data.catalogue import Catalogue
-from maylike.data.histories import DAY, Histories
-from maylike.data.profile import inferred_homes, profiles_of
+from maylike.data.profile import profiles_of
 from maylike.data.queries import Queries
 from maylike.errors import NothingToLearn
 from maylike.experts.expert import Expert, Lessons, Proposals
+from maylike.experts.merging import merged_lists
 from maylike.experts.popularity import favourites_of
 from maylike.experts.transitions import smoothed
+from maylike.experts.visits import HALF_LIVES, JOINT, LEVELS, Visits, cells_of
 from maylike.kernels.arrays import Array, Floats, Int32s
 from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged, position, rows_of
 from maylike.kernels.spread import spread
 
-LEVELS = ("everywhere", "city", "residency", "home", "device")
-# As shares of the log: the first is for proposing, and the second shows what is recent.
-HALF_LIVES = (0.4, 0.1)
 PROPOSED = 100
 # A marketplace is local if at most this share of its interest goes to other cities.
 LOCAL = 0.2
 # Each level's strength of back-off is whichever of these predicts its left-out visits best.
 STRENGTHS = np.geomspace(3, 100_000, 10)
-_JOINT = "\x1f"
+# Past this many counts of a demand in a cell, the slightest are dropped.
+MOST_COUNTS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -47,55 +46,39 @@ class PlacePopularity(Expert):
     catalogue: Catalogue
     cells: pl.Series
     counts: Ragged
+    totals: Floats
     strengths: Floats
     favourites: Ragged
     elsewhere: float
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        if "city" not in lessons.log.context:
+        catalogue, count = lessons.catalogue, len(lessons.catalogue)
+        if not lessons.shards.map(lambda log: "city" in log.context).first():
             raise NothingToLearn('no "city" column says where people are')
-        visits = _visits(lessons.with_groups, lessons.log)
-        weights = np.exp2(-visits["age"].to_numpy()[:, None] / HALF_LIVES)
-        demands, names, lists, strengths = visits["demand"].to_numpy(), [], [], []
-        inherited = np.zeros(len(visits))
-        markets, here = lessons.catalogue.markets, _market_numbers(visits, lessons.catalogue)
-        away = _differ(markets.codes[demands, 0], here)
-        elsewhere = float((np.nansum(away) + 10) / (np.isfinite(away).sum() + 10))
-        for level, key in zip(LEVELS, _cell_keys(), strict=True):
-            keys = visits.select(key).to_series()
-            inside = keys.is_not_null().to_numpy()
-            cells = keys.drop_nulls().unique(maintain_order=True)
-            cell = keys.drop_nulls().cast(pl.Enum(cells)).to_physical().to_numpy().astype(np.int64)
-            pairs, pair = np.unique(cell << 32 | demands[inside], return_inverse=True)
-            sums = np.column_stack([np.bincount(pair, each) for each in weights[inside].T])
-            lists.append(Ragged.of(np.bincount(pairs >> 32), pairs.astype(np.int32), sums))
-            names.append(cells.alias("cell"))
+        visits = lessons.shards.map(
+            lambda log: Visits.of(catalogue.grouped(log.interests), log, count)
+        ).stored()
+        profiles = visits.map(lambda each: each.profiles).reduce(
+            lambda one, other: pl.concat([one, other]).unique(maintain_order=True)
+        )
+        cells = cells_of(profiles)
+        totals, away, placed = visits.total(lambda each: _tallied(each, cells, catalogue))
+        elsewhere = float((away + 10) / (placed + 10))
+        strengths = visits.map(lambda each: _strengths(each, cells, catalogue, elsewhere)).first()
 
-            own = weights[inside, 0]
-            others, rest = sums[pair, 0] - own, np.bincount(cell, own)[cell] - own
-            parent = 1 / len(lessons.catalogue) if level == LEVELS[0] else inherited[inside]
-            fits = [own @ np.log(smoothed(others.clip(0), rest, parent, m)) for m in STRENGTHS]
-            strengths.append(STRENGTHS[np.argmax(fits)])
-            inherited[inside] = smoothed(others.clip(0), rest, parent, strengths[-1])
-            if level == LEVELS[0] and elsewhere <= LOCAL:
-                shares = np.zeros(len(lessons.catalogue))
-                members = _members(lessons.catalogue)
-                shares[members.keys] = members.values[:, 0]
-                local = (1 - elsewhere) * shares[demands] * (away == 0) + elsewhere * inherited
-                inherited = np.where(np.isnan(here), inherited, local)
-        counts = Ragged.stack(lists)
-        favourites = favourites_of(
-            counts.with_values(counts.values[:, 0]), lessons.catalogue, PROPOSED
-        )
-        return cls(
-            lessons.catalogue,
-            pl.concat(names),
-            counts,
-            np.array(strengths, np.float32),
-            favourites,
-            elsewhere,
-        )
+        def finish(demands: Array, lists: Ragged) -> Ragged:
+            room = MOST_COUNTS * lists.size // count
+            if len(lists.keys) <= room:
+                return lists
+            bar = np.partition(lists.values[:, 0], -room)[-room]
+            return lists.where((lists.values[:, 0] >= bar) | (lists.keys == 0))
+
+        shards, threads = visits.map(lambda each: each.counts(cells)), lessons.config.threads
+        counts = merged_lists(shards, Ragged.take, count, finish, threads).transposed(len(cells))
+        favourites = favourites_of(counts.with_values(counts.values[:, 0]), catalogue, PROPOSED)
+        totals = totals.astype(np.float32)
+        return cls(catalogue, cells, counts, totals, strengths, favourites, elsewhere)
 
     def adapted(self, catalogue: Catalogue, config: Config) -> Self:
         return replace(self, catalogue=catalogue)
@@ -161,16 +144,16 @@ class PlacePopularity(Expert):
         )
         market = self.catalogue.markets.numbers.get(city) if self.elsewhere <= LOCAL else None
         of_market = -1 if market is None else len(self.cells) + market
-        return [0, of_market, *(self._numbers.get(_JOINT.join(key), -1) for key in keys)]
+        return [0, of_market, *(self._numbers.get(JOINT.join(key), -1) for key in keys)]
 
     def cities(self) -> list[str]:
-        return self.cells.filter(~self.cells.str.contains(_JOINT)).to_list()
+        return self.cells.filter(~self.cells.str.contains(JOINT)).to_list()
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         if cause >= len(self.cells):
             market = [*catalogue.markets.numbers][cause - len(self.cells)]
             return f"In {catalogue.markets.names[str(market)]}"
-        city, *finer = self.cells[cause].split(_JOINT)
+        city, *finer = self.cells[cause].split(JOINT)
         who = {"residents": "with locals in", "visitors": "with visitors to"}.get(
             finer[0] if finer else "", "in"
         )
@@ -187,7 +170,7 @@ class PlacePopularity(Expert):
 
     @cached_property
     def _totals(self) -> Floats:
-        return self._counts.totals()
+        return np.concatenate([self.totals, _members(self.catalogue).totals()])
 
     @cached_property
     def _strengths(self) -> Floats:
@@ -209,10 +192,46 @@ class PlacePopularity(Expert):
         return Ragged.stack([self.favourites, own])
 
 
-def _market_numbers(visits: pl.DataFrame, catalogue: Catalogue) -> Floats:
-    """Of each visit's city, or NaN."""
-    numbers = catalogue.markets.numbers
-    return visits["city"].replace_strict(numbers, default=None, return_dtype=pl.Float32).to_numpy()
+def _cities_and_absences(visits: Visits, catalogue: Catalogue) -> tuple[Floats, Floats]:
+    """The market number of each visit's city, and whether its demand is in another; or NaN."""
+    markets, lists = catalogue.markets, visits.by_demand
+    cities = visits.profiles["city"].replace_strict(
+        markets.numbers, default=None, return_dtype=pl.Float32
+    )
+    here = cities.to_numpy()[lists.keys]
+    return here, _differ(markets.codes[:, 0].repeat(lists.lengths), here)
+
+
+def _tallied(visits: Visits, cells: pl.Series, catalogue: Catalogue) -> tuple[Array, float, int]:
+    """Each cell's weights, and of the visits whose market is known, those elsewhere and all."""
+    lists, paths = visits.by_demand, visits.paths(cells)
+    by_profile = [np.bincount(lists.keys, each, len(paths)) for each in lists.values.T]
+    rows, levels = (paths >= 0).nonzero()
+    totals = [np.bincount(paths[rows, levels], each[rows], len(cells)) for each in by_profile]
+    away = _cities_and_absences(visits, catalogue)[1]
+    return np.column_stack(totals), float(np.nansum(away)), int(np.isfinite(away).sum())
+
+
+def _strengths(visits: Visits, cells: pl.Series, catalogue: Catalogue, elsewhere: float) -> Floats:
+    """They describe how cells differ and not how much was seen, so one shard can tell them."""
+    lists, counts = visits.by_demand, visits.counts(cells)
+    inherited, strengths = np.full(len(lists.keys), 1 / len(catalogue)), []
+    for level, path in enumerate(visits.paths(cells).T):
+        inside = path[lists.keys] >= 0
+        placed = lists._replace(keys=path[lists.keys]).where(inside)
+        own, parent = placed.values[:, 0].astype(np.float64), inherited[inside]
+        others = (counts.values[counts.find(placed), 0] - own).clip(0)
+        rest = np.bincount(placed.keys, own)[placed.keys] - own
+        fits = [own @ np.log(smoothed(others, rest, parent, m)) for m in STRENGTHS]
+        strengths.append(STRENGTHS[np.argmax(fits)])
+        inherited[inside] = smoothed(others, rest, parent, strengths[-1])
+        if level == 0 and elsewhere <= LOCAL:
+            here, away = _cities_and_absences(visits, catalogue)
+            shares, members = np.zeros(len(catalogue)), _members(catalogue)
+            shares[members.keys] = members.values[:, 0]
+            local = (1 - elsewhere) * shares[lists.owners] * (away == 0) + elsewhere * inherited
+            inherited = np.where(np.isnan(here), inherited, local)
+    return np.array(strengths, np.float32)
 
 
 def _members(catalogue: Catalogue) -> Ragged:
@@ -231,39 +250,6 @@ def _odds(share: float) -> float:
 def _differ(one: Array, other: Array) -> Array:
     """1 or 0, or NaN where either is."""
     return np.abs(np.sign(one - other))
-
-
-def _visits(log: Histories, whole: Histories) -> pl.DataFrame:
-    """Each user's interest in a demand, once for a cell and a day."""
-    columns = {
-        name: log.context[name].take(log.rows).column()
-        if name in log.context
-        else pl.lit(None, pl.String)
-        for name in ("city", "home", "device")
-    }
-    days = log.times // DAY if log.has_times else log.opens_session.cumsum()
-    guess = pl.Series(inferred_homes(whole), dtype=pl.String).gather(log.owners)
-    frame = pl.DataFrame({"user": log.owners, "demand": log.demands, "day": days, "age": log.ages})
-    frame = frame.with_columns(**columns).with_columns(pl.col(*columns).forward_fill().over("user"))
-    frame = frame.with_columns(pl.col("home").fill_null(guess)).with_columns(
-        pl.col(*columns).str.to_lowercase()
-    )
-    return frame.unique(["user", "demand", "day", *columns], maintain_order=True)
-
-
-def _cell_keys() -> list[pl.Expr]:
-    """Null where a visit lacks what the level is about."""
-    city, home, device = pl.col("city"), pl.col("home"), pl.col("device")
-    role = (
-        pl.when(city == home).then(pl.lit("residents")).when(city != home).then(pl.lit("visitors"))
-    )
-    keys = (
-        [city],
-        [city, role],
-        [city, role, home],
-        [city, role.fill_null(""), home.fill_null(""), device],
-    )
-    return [pl.repeat(_JOINT, pl.len()), *(pl.concat_str(key, separator=_JOINT) for key in keys)]
 
 
 @kernel

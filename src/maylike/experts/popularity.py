@@ -8,9 +8,10 @@ import numpy as np
 
 from maylike.data.catalogue import Catalogue
 from maylike.data.demands import DemandType
+from maylike.data.histories import Histories
 from maylike.data.queries import Queries
 from maylike.experts.expert import Expert, Lessons, Proposals
-from maylike.kernels.arrays import Floats
+from maylike.kernels.arrays import Array, Floats
 from maylike.kernels.ragged import Ragged, rows_of
 
 # As shares of the log, so that they suit a week of clicks and ten years of reviews alike.
@@ -37,16 +38,10 @@ class Popularity(Expert):
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        log, count = lessons.with_groups, len(lessons.catalogue)
-        # Each user counts once for a demand, however often they come back.
-        first = ~log.is_revisit
-        steps_left = log.offsets[1:][log.owners] - np.arange(len(first))
-        decays = [0.5 ** (log.ages / half_life) for half_life in HALF_LIVES]
-        users = np.bincount(log.demands, first, count)
+        count = len(lessons.catalogue)
+        users, *weighed = lessons.with_groups.total(lambda log: _weighed_users(log, count))
         levels, trends = [users * count / max(users.sum(), 1)], []
-        # With no times, the ends of the histories are the best guess at the present.
-        for weights in (*decays, 1 / steps_left):
-            recent = np.bincount(log.demands, first * weights, count)
+        for recent in weighed:
             mean = max(recent.sum(), 1e-9) / max(users.sum(), 1)
             levels.append(recent / mean * count / max(users.sum(), 1))
             trends.append((recent / mean + SMOOTHING) / (users + SMOOTHING))
@@ -70,6 +65,15 @@ class Popularity(Expert):
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         return "Popular right now"
+
+
+def _weighed_users(log: Histories, count: int) -> tuple[Array, ...]:
+    """Each user counts once for a demand, however often they come back: fully, and by recency."""
+    first = (~log.is_revisit).nonzero()[0]
+    decays = [np.exp2(log.ages[first] / -half_life) for half_life in HALF_LIVES]
+    # With no times, the ends of the histories are the best guess at the present.
+    lateness = 1 / (log.offsets[1:][log.owners[first]] - first)
+    return tuple(np.bincount(log.demands[first], each, count) for each in (None, *decays, lateness))
 
 
 def favourites_of(lists: Ragged, catalogue: Catalogue, count: int) -> Ragged:

@@ -30,12 +30,12 @@ class Revisits(Expert):
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        log = lessons.log.interests
-        again = log.is_revisit
-        overall = np.array((again.sum() + 1) / (len(again) + 2))
         count = len(lessons.catalogue) + 1
-        events = np.bincount(log.demands, minlength=count)
-        revisits = np.bincount(log.demands, again, count)
+        events, users = lessons.interests.total(
+            lambda log: (np.bincount(log.demands, minlength=count), log.users_by_demand(count))
+        )
+        revisits = events - users
+        overall = np.array((revisits.sum() + 1) / (events.sum() + 2))
         return cls(smoothed(revisits, events, overall, SMOOTHING).astype(np.float32))
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 from maylike.config import Config
 from maylike.data.catalogue import Catalogue
 from maylike.data.filters import Selection
+from maylike.data.joining import sampled
 from maylike.data.queries import Queries
 from maylike.embeddings.index import Index
 from maylike.experts.expert import Follower, Lessons, Proposals
@@ -55,8 +56,9 @@ class NextInSequence(Follower):
         require_training()
         from maylike.sequence.learning.next_step import learn_next
 
-        guide, is_new = lessons.guide(cls), lessons.is_new
-        start = None if guide is None or is_new is None else (guide.encoder, is_new)
+        guide, start = lessons.guide(cls), None
+        if guide is not None and lessons.is_new is not None:
+            start = guide.encoder, np.concatenate(sampled(lessons.is_new, lessons.config))
         encoder = learn_next(lessons.log, lessons.catalogue, lessons.config, start, report)
         return cls(encoder, Index.of(encoder.units, lessons.config.threads, EXACT_LIMIT))
 

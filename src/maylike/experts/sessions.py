@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from maylike.data.histories import ANONYMOUS
+from maylike.data.histories import ANONYMOUS, Histories
 from maylike.data.queries import RECENT, Queries
 from maylike.errors import NothingToLearn
 from maylike.experts.expert import Follower, Lessons, Proposals
@@ -41,23 +41,21 @@ class SessionNeighbours(Follower):
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        log, count = lessons.log.interests, len(lessons.catalogue)
-        starts = _stretch_starts(log.offsets, log.opens_session)
-        visits = log.windows(log.owners[starts], starts, np.append(starts[1:], len(log.demands)))
-        ages = log.ages[visits.offsets[1:] - 1]
-        visits = visits.where(~visits.is_revisit)
-        useful = (visits.lengths > 1).nonzero()[0]
-        if not len(useful):
+        most, count = STORED // len(lessons.shards), len(lessons.catalogue)
+        found = list(lessons.interests.map(lambda log: _latest_sessions(log, most)))
+        lists, users, ages = zip(*found, strict=True)
+        latest = np.concatenate(ages).argsort(kind="stable")
+        if not len(latest):
             raise NothingToLearn("no user has two different items")
-        latest = useful[ages[useful].argsort(kind="stable")[:STORED]]
-        sessions = Ragged.of(visits.lengths, visits.demands).take(latest)
+        sessions = Ragged.stack(lists).take(latest)
 
         # Sharing a rare demand with a short and recent session says the most.
         rarity = np.log1p(sessions.size / np.bincount(sessions.keys)[sessions.keys])
-        worth = 0.5 ** (ages[latest] / HALF_LIFE) / np.sqrt(sessions.lengths)
+        worth = 0.5 ** (np.concatenate(ages)[latest] / HALF_LIFE) / np.sqrt(sessions.lengths)
         containing = sessions.with_values(rarity / np.log1p(sessions.size) * worth[sessions.owners])
         containing = containing.transposed(count)
-        return cls(sessions, visits.users[latest], containing.where(containing.ranks < PER_DEMAND))
+        containing = containing.where(containing.ranks < PER_DEMAND)
+        return cls(sessions, np.concatenate(users)[latest], containing)
 
     def forget(self, users: Uint64s) -> None:
         """Make these users nobody's neighbours. In place, to reach every model that shares it."""
@@ -76,6 +74,16 @@ class SessionNeighbours(Follower):
         similar.values[is_own] = np.nan
         offsets, keys, values, causes = _vote(similar.top(NEIGHBOURS), self.sessions, queries.seen)
         return Proposals(Ragged(offsets, keys, values), causes)
+
+
+def _latest_sessions(log: Histories, most: int) -> tuple[Ragged, Uint64s, Floats]:
+    """Those with two demands or more, and each one's user and age."""
+    starts = _stretch_starts(log.offsets, log.opens_session)
+    ends = np.append(starts, len(log.demands))[1:]
+    sessions = Ragged.of(ends - starts, log.demands).distinct()
+    useful, ages = (sessions.lengths > 1).nonzero()[0], log.ages[ends - 1]
+    latest = useful[ages[useful].argsort(kind="stable")[:most]]
+    return sessions.take(latest), log.users[log.owners[starts[latest]]], ages[latest]
 
 
 @kernel

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from maylike.data.histories import DAY, Histories
+from maylike.data.joining import Extent
 from maylike.data.queries import LATEST, RECENT, Queries
 from maylike.errors import NothingToLearn
 from maylike.experts.expert import Follower, Lessons, Proposals
-from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows, bounds_of
+from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows, anchors_of, bounds_of, links_of
 from maylike.kernels.arrays import Array, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
@@ -48,12 +49,14 @@ class Transitions(Follower):
 
     @classmethod
     def fit(cls, lessons: Lessons) -> Self:
-        log = lessons.log.interests
-        counter = PairCounter(log, windows_after(log), len(lessons.catalogue))
-        anchors = counter.anchors.astype(np.float32)
+        count, extent = len(lessons.catalogue), lessons.extent
+        counters = lessons.interests.map(
+            lambda log: PairCounter(log, windows_after(log, extent), count)
+        )
+        anchors = anchors_of(counters)
         if not anchors.any():
             raise NothingToLearn("no user has two events")
-        users = np.bincount(log.demands, ~log.is_revisit, len(anchors))
+        users = lessons.interests.total(lambda log: log.users_by_demand(count))
         base_rates = (users / users.sum()).astype(np.float32)[:, None]
 
         def finish(sources: Array, pairs: Ragged) -> Ragged:
@@ -61,7 +64,7 @@ class Transitions(Follower):
             mixed = (rates * _MIX).sum(axis=1)
             return pairs.with_values(np.column_stack([mixed, rates])).top(SUCCESSORS)
 
-        return cls(counter.links(finish, lessons.config.threads))
+        return cls(links_of(counters, count, finish, lessons.config.threads))
 
     @property
     def signals(self) -> tuple[str, ...]:
@@ -76,12 +79,12 @@ def smoothed(successes: Array, trials: Array, prior: Array | float, strength: fl
     return (successes + strength * prior) / (trials + strength)
 
 
-def windows_after(log: Histories) -> Windows:
+def windows_after(log: Histories, extent: Extent) -> Windows:
     """The next step, the rest of the session and the next days; with no times, steps."""
     following = np.arange(1, len(log.demands) + 1)
     history_ends = log.offsets[1:][log.owners]
     if log.has_times and len(following):
-        days, complete = within_time(log, horizon_of(log, 7 * DAY))
+        days, complete = within_time(log, horizon_of(extent, 7 * DAY), extent)
         reach = np.column_stack([following + 1, bounds_of(log.opens_session)[1], days])
     else:
         reach = following[:, None] + STEPS
@@ -94,17 +97,17 @@ def windows_after(log: Histories) -> Windows:
     return Windows(starts, ends, usable)
 
 
-def horizon_of(log: Histories, wanted: int) -> int:
+def horizon_of(extent: Extent, wanted: int) -> int:
     """A quarter of a short log, so that most anchors keep their whole window."""
-    return min(wanted, int(np.ptp(log.times)) // 4)
+    return min(wanted, (extent.last - extent.first) // 4)
 
 
-def within_time(log: Histories, horizon: int) -> tuple[Int64s, Array]:
+def within_time(log: Histories, horizon: int, extent: Extent) -> tuple[Int64s, Array]:
     """Where each event's window ends, and whether the log lasts that long.
 
     An anchor whose window is cut short must not count even if it succeeded, or rates run high.
     """
-    return _window_ends(log.offsets, log.times, horizon), log.times + horizon <= log.times.max()
+    return _window_ends(log.offsets, log.times, horizon), log.times + horizon <= extent.last
 
 
 @kernel

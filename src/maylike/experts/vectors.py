@@ -19,7 +19,6 @@ from maylike.kernels.jit import kernel
 from maylike.kernels.lanes import Width, filled, load, total, width_of
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.spread import spread
-from maylike.parts import held
 from maylike.progress import Report, silent
 
 NEIGHBOURS = 40
@@ -54,13 +53,13 @@ class Embedded(Follower):
         catalogue, config, guide = lessons.catalogue, lessons.config, lessons.guide(cls)
         plan = guide.embedding.study.plan if guide else None
         if not (guide and plan and lessons.recent is not None):
-            return Embedding.learn(held(lessons.log), catalogue, config, plan, None, report)
+            return Embedding.learn(lessons.shards, catalogue, config, plan, None, report)
         brief = Plan(
             plan.exponent, config.update.epochs or max(round(FINE_TUNING * plan.epochs), 2)
         )
         try:
             tuned = Embedding.learn(
-                held(lessons.recent), catalogue, config, brief, guide.embedding, report
+                lessons.recent, catalogue, config, brief, guide.embedding, report
             )
         except NothingToLearn:
             return guide.embedding.adapted(catalogue, config)

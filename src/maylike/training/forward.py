@@ -12,9 +12,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from maylike.data.histories import Histories
+from maylike.data.joining import joined, sampled
 from maylike.errors import NothingToLearn
 from maylike.experts import Expert, Lessons
 from maylike.experts.sequence import NextInSequence
+from maylike.parts import Parts, held
 from maylike.progress import Report
 from maylike.sequence.extra import require_training
 
@@ -23,32 +25,33 @@ _LEAST_MINUTES = 1e-6
 
 
 def trained_forward(
-    lessons: Lessons, logs: Sequence[Histories], report: Report
+    lessons: Lessons, pasts: Sequence[Parts[Histories]], report: Report
 ) -> list[tuple[Expert, ...]]:
-    """The sequence expert, if there can be one, of each log. Each log holds the one before."""
-    config, total = lessons.config, len(logs[-1].rows)
+    """The sequence expert, if there can be one, of each past. Each holds the one before."""
+    config = lessons.config
+    logs = [joined(sampled(shards, config)) for shards in pasts]
     require_training()
     from maylike.sequence.learning.export import blank_graph
 
     # Traced now, or its seconds could use up the later stages' whole share of a short budget.
     blank_graph(config.sequence.kind, config.sequence.dim)
     deadline = time.monotonic() + 60 * config.sequence.minutes
-    known_rows = np.empty(0, np.int64)
+    total, known = len(logs[-1].rows), np.zeros(len(logs[-1]), np.int64)
     latest: dict[type, Expert] = {}
     stages = []
     for log in logs:
-        done, size = len(known_rows), len(log.rows)
+        done, size = int(known.sum()), len(log.rows)
         minutes = (deadline - time.monotonic()) / 60 * (size - done) / (total - done)
         settings = replace(config.sequence, minutes=max(minutes, _LEAST_MINUTES))
-        is_new = ~np.isin(log.rows, known_rows)
+        is_new = held(np.arange(size) >= (log.offsets[:-1] + known)[log.owners])
         stage = Lessons(
-            log, lessons.catalogue, replace(config, sequence=settings), latest, is_new=is_new
+            held(log), lessons.catalogue, replace(config, sequence=settings), latest, is_new=is_new
         )
         with suppress(NothingToLearn):
             expert = NextInSequence.fit(stage, _between(report, done / total, size / total))
             latest = {NextInSequence: expert}
         stages.append(tuple(latest.values()))
-        known_rows = log.rows
+        known = log.lengths
     return stages
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,14 +12,16 @@ from maylike.data.histories import Histories
 from maylike.errors import NothingToLearn
 from maylike.experts import Expert, Lessons
 from maylike.experts.sequence import NextInSequence
-from maylike.kernels.arrays import Bools
+from maylike.parts import Parts
 from maylike.progress import Report, part_of
 from maylike.recommender import Recommender
 from maylike.training.forward import trained_forward
-from maylike.training.replay import later_events
+from maylike.training.replay import Cut
 
 # The most of the log that one period keeps from the experts.
 PERIOD_SHARE = 0.15
+# And the least, so that a large log's examples do not all come from one hour of the day.
+LEAST_SHARE = 0.01
 # A small log is cut again and again, to give the rankers enough examples: up to the first
 # number of times, or up to the second while the periods' pasts add up to few events.
 PERIODS, MOST_PERIODS, FEW_EVENTS = 5, 15, 300_000
@@ -28,22 +31,20 @@ LEAST_EVENTS = 50
 
 @dataclass(frozen=True)
 class Period:
-    """`past` is `log` without its `later` events. `ready` experts are already fitted to it."""
+    """`past` is `shards` before the `cut`. `ready` experts are already fitted to it."""
 
-    log: Histories
-    later: Bools
-    past: Histories
+    shards: Parts[Histories]
+    cut: Cut
+    past: Parts[Histories]
     ready: tuple[Expert, ...] = ()
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """A recommender that knows only `past`, which is `log` without its `later` events."""
+    """A recommender that knows only the period's past."""
 
     recommender: Recommender
-    log: Histories
-    later: Bools
-    past: Histories
+    period: Period
     report: Report
 
 
@@ -67,8 +68,10 @@ def unranked(
 
 
 def recommender_of(lessons: Lessons, experts: tuple[Expert, ...], repeats: bool) -> Recommender:
-    log, catalogue = lessons.with_groups, lessons.catalogue
-    popularity = np.bincount(log.demands, np.exp2(-10 * log.ages), len(catalogue))
+    catalogue, count = lessons.catalogue, len(lessons.catalogue)
+    popularity = lessons.with_groups.total(
+        lambda log: np.bincount(log.demands, np.exp2(-10 * log.ages), count)
+    )
     by_popularity = (-popularity).argsort(kind="stable").astype(np.int32)
     pool_size = lessons.config.ranker.candidates
     return Recommender(
@@ -87,7 +90,7 @@ def periods_of(lessons: Lessons, report: Report) -> Iterable[Period]:
     if not NextInSequence.is_switched_on(config) or NextInSequence.name in config.leave_out:
         return _cuts(lessons)
     periods = list(_cuts(lessons))
-    logs = [*(period.past for period in reversed(periods)), lessons.log]
+    logs = [*(period.past for period in reversed(periods)), lessons.shards]
     *earlier, last = trained_forward(lessons, logs, report)
     lessons.adopt(last)
     return [replace(each, ready=ready) for each, ready in zip(periods, earlier[::-1], strict=True)]
@@ -105,25 +108,32 @@ def rehearsals(
         recommender, _ = unranked(earlier, list(guides), whole.repeats, fitting)
         if recommender.panel.columns != whole.panel.columns:
             return
-        yield Rehearsal(recommender, period.log, period.later, period.past, replaying)
+        yield Rehearsal(recommender, period, replaying)
 
 
 def _period_count(lessons: Lessons) -> int:
     """Enough to hold about as many events as requests are wanted."""
-    events = len(lessons.log.interests.demands)
+    events = lessons.extent.events
     most = min(max(FEW_EVENTS // events, PERIODS), MOST_PERIODS)
     return min(most, math.ceil(lessons.config.ranker.requests / (PERIOD_SHARE * events)))
 
 
 def _cuts(lessons: Lessons) -> Iterator[Period]:
     """From the latest back."""
-    log, random = lessons.log, np.random.default_rng([lessons.config.seed, 1])
+    shards, random = lessons.shards, np.random.default_rng([lessons.config.seed, 1])
     # Some events are past their user's share of requests, so a little more is held out.
-    share = min(PERIOD_SHARE, 1.2 * lessons.config.ranker.requests / len(log.interests.demands))
+    share = 1.2 * lessons.config.ranker.requests / lessons.extent.events
     for _ in range(_period_count(lessons)):
-        later = later_events(log, share, random)
-        past = log.without(later)
-        if later.sum() < LEAST_EVENTS or not past.shows_interest.any():
+        cut = Cut.of(shards, min(max(share, LEAST_SHARE), PERIOD_SHARE), random)
+        later, interests = shards.total(partial(_sizes, cut))
+        if later < LEAST_EVENTS or not interests:
             return
-        yield Period(log, later, past)
-        log = past
+        period = Period(shards, cut, shards.map(cut.past))
+        yield period
+        shards = period.past
+
+
+def _sizes(cut: Cut, log: Histories) -> tuple[int, int]:
+    """The events after the cut, and the interests before it."""
+    later = cut.later(log)
+    return int(later.sum()), int((log.shows_interest & ~later).sum())

@@ -1,6 +1,7 @@
 """Cuts a log into a past and a future, and asks about the future as if it were live."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,27 +9,49 @@ from maylike.data.demands import NO_DEMAND
 from maylike.data.histories import Histories
 from maylike.data.queries import Queries
 from maylike.kernels.arrays import Bools, Int32s, Int64s
+from maylike.parts import Parts, held
 
 # So that a few busy users do not stand for everyone.
 PER_USER = 20
 
 
-def later_events(log: Histories, share: float, random: np.random.Generator) -> Bools:
-    """Mark about `share` of the events as the future. Each user's marked events are their last.
+class Cut(NamedTuple):
+    """Divides every shard into a past and a future. Each user's future events are their last.
 
-    With times, this is one cut for everybody. Without, the log cannot say whether the future
+    With times, this is one `start` for everybody. Without, the log cannot say whether the future
     holds new visitors or more of the same, so it gets both: the users who come last in the
     file, and the last events of some others.
     """
-    if log.has_times and log.times.min() < log.times.max():
-        cut = np.quantile(log.times, 1 - share, method="lower")
-        # Coarse times, such as dates, may put more than the share on the last one.
-        return log.times > cut if cut < log.times.max() else log.times == cut
-    events = len(log.demands)
-    later = log.offsets[:-1][log.owners] >= (1 - share / 2) * events
-    lasts = log.offsets[1:][log.lengths > 1] - 1
-    later[random.permutation(lasts[~later[lasts]])[: int(share / 2 * events)]] = True
-    return later
+
+    share: float
+    start: int | None
+    seed: int
+
+    @staticmethod
+    def of(shards: Parts[Histories], share: float, random: np.random.Generator) -> "Cut":
+        """The future gets about `share` of the events."""
+        step, start = len(shards), None
+        times = np.concatenate(list(shards.map(lambda log: log.times[::step].copy())))
+        if times.min() < times.max():
+            # Coarse times, such as dates, may put more than the share on the last one.
+            start = int(min(np.quantile(times, 1 - share, method="lower") + 1, times.max()))
+        return Cut(share, start, int(random.integers(2**62)))
+
+    def later(self, log: Histories) -> Bools:
+        if self.start is not None:
+            return log.times >= self.start
+        events, random = len(log.demands), np.random.default_rng(self.seed)
+        later = log.offsets[:-1][log.owners] >= (1 - self.share / 2) * events
+        lasts = log.offsets[1:][log.lengths > 1] - 1
+        later[random.permutation(lasts[~later[lasts]])[: int(self.share / 2 * events)]] = True
+        return later
+
+    def past(self, log: Histories) -> Histories:
+        return log.without(self.later(log))
+
+
+def later_events(log: Histories, share: float, random: np.random.Generator) -> Bools:
+    return Cut.of(held(log), share, random).later(log)
 
 
 @dataclass(frozen=True)

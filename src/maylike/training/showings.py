@@ -1,5 +1,6 @@
 """A ranker for the card from a log's own `impression` events, replayed in the held-out periods."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import polars as pl
 
 from maylike.config import Config, Policy
 from maylike.data.histories import Histories
+from maylike.data.joining import joined, only
 from maylike.data.lists import Choices
 from maylike.errors import NothingToLearn
 from maylike.kernels.arrays import Array, Bools, Doubles, Floats, Int32s, Int64s
@@ -27,7 +29,8 @@ from maylike.recommender import BATCH, Recommender
 from maylike.training.clicks import Entries
 from maylike.training.impressions import slot_power
 from maylike.training.learners import LEAST_EXAMPLES, fit_ranker
-from maylike.training.replay import Replay
+from maylike.training.rehearsals import Period
+from maylike.training.replay import Cut, Replay
 
 IMPRESSION, CLICK = map(KNOWN_ACTIONS.index, ("impression", "click"))
 # Slots past this one are seldom looked at, and are left out.
@@ -62,35 +65,29 @@ class Showings:
     def clicked_cards(self) -> int:
         return sum(len(period.replay) for period in self.periods)
 
-    def add(self, recommender: Recommender, log: Histories, later: Bools) -> None:
-        events = (later & (log.actions == IMPRESSION)).nonzero()[0]
-        events = events[log.shown.lengths[log.rows[events]] > 1]
-        if not len(events):
-            return
-        self.impressions += len(events)
-        rows, demands = _clicks(log)
-        # Only a card with a click has pairs to learn from.
-        is_wanted = np.zeros_like(later)
-        is_wanted[events[np.isin(log.rows[events], rows)]] = True
-        room = self.config.ranker.requests - self.clicked_cards
-        replay = Replay.sample(log, is_wanted, room, np.random.default_rng(self.config.seed))
+    def add(self, recommender: Recommender, period: Period) -> None:
+        cut, room = period.cut, self.config.ranker.requests - self.clicked_cards
+        most = math.ceil(max(room, 0) / len(period.shards))
+        found = list(period.shards.map(partial(_clicked_cards, cut, most)))
+        self.impressions += sum(impressions for impressions, _, _ in found)
+        log = joined([log for _, log, _ in found])
+        replay = Replay(log, np.concatenate([is_card for _, _, is_card in found]).nonzero()[0])
         if len(replay):
+            rows, demands = _clicks(log)
             shown = log.shown.take(log.rows[replay.events])
             shown = shown.where(shown.ranks < DEEPEST_SLOT).distinct()
             pairs = log.rows[replay.events][shown.owners] << 32 | shown.keys
             clicked = np.isin(pairs, rows << 32 | demands)
             self.periods.append(_Period(recommender, replay, shown.with_values(clicked)))
 
-    def ranker(
-        self, from_history: Ranker | None, policy: Policy, progress: Progress
-    ) -> tuple[CardRanker, str]:
+    def ranker(self, from_history: Ranker | None, progress: Progress) -> tuple[CardRanker, str]:
         """The ranker and its description. `NothingToLearn` says why there is none."""
         if self.clicked_cards < LEAST_EXAMPLES:
             raise NothingToLearn(
                 f"it needs {LEAST_EXAMPLES} replayed impressions with a click, "
                 f"and the log gives {self.clicked_cards}"
             )
-        report = partial(progress, "Learning from impressions")
+        report, policy = partial(progress, "Learning from impressions"), self.config.policy.plain()
         report(0)
         tasks = [
             _Period(replace(recommender, ranker=from_history), replay[span], shown.take(span))
@@ -138,6 +135,17 @@ class Showings:
     def _rises(self, ranker: CardRanker, tasks: list[_Period], policy: Policy) -> Doubles:
         found = in_parallel(partial(_rises, ranker, policy), tasks, self.config.threads)
         return np.concatenate([*found], axis=1)
+
+
+def _clicked_cards(cut: Cut, most: int, log: Histories) -> tuple[int, Histories, Bools]:
+    """The number of later impressions, the users of some with a click, and a mark on those."""
+    is_card = cut.later(log) & (log.actions == IMPRESSION) & (log.shown.lengths[log.rows] > 1)
+    # Only a card with a click has pairs to learn from.
+    wanted = is_card & np.isin(log.rows, _clicks(log)[0]) if is_card.any() else is_card
+    replay = Replay.sample(log, wanted, most, np.random.default_rng(cut.seed))
+    keep = (np.bincount(replay.owners, minlength=len(log)) > 0)[log.owners]
+    is_chosen = np.bincount(replay.events, minlength=len(keep)) > 0
+    return int(is_card.sum()), only(log, keep), is_chosen[keep]
 
 
 def _clicks(log: Histories) -> tuple[Int64s, Int32s]:

@@ -93,7 +93,7 @@ def embed(
     own = {name: settings.pop(name) for name in {*settings} - {*Config.__struct_fields__}}
     chosen = ready_config(read_config(config, **settings), {"embedding": own}, progress)
     dataset = Dataset.read(events, items, chosen, anonymous=True)
-    lessons = Lessons(dataset.log, dataset.catalogue, chosen)
+    lessons = Lessons(dataset.shards, dataset.catalogue, chosen)
     try:
         taste = RecentTaste.fit(lessons, partial(progress, "Learning vectors"))
     except NothingToLearn as cause:
@@ -120,7 +120,8 @@ def ready_config(
 def train_on(
     dataset: Dataset, config: Config, experts: Sequence[type[Expert]], progress: Progress
 ) -> Model:
-    fitted = fit(Lessons(dataset.log, dataset.catalogue, config), (*BUILT_IN, *experts), progress)
+    lessons = Lessons(dataset.shards, dataset.catalogue, config)
+    fitted = fit(lessons, (*BUILT_IN, *experts), progress)
     recommender = fitted.recommender
     summary = Summary(
         dataset.overview,
@@ -131,4 +132,4 @@ def train_on(
         recommender.repeats,
         fitted.revisit_share,
     )
-    return Model(config, summary, dataset.encoder, recommender, remembered(dataset.log))
+    return Model(config, summary, dataset.encoder, recommender, remembered(dataset.shards))

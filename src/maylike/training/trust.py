@@ -1,5 +1,9 @@
 """Learns how far to trust each expert's confidence."""
 
+import math
+from itertools import chain
+from typing import TypeAlias
+
 import numpy as np
 
 from maylike.candidates import Panel
@@ -7,6 +11,7 @@ from maylike.data.queries import Queries
 from maylike.kernels.arrays import Array, Bools, Floats
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
+from maylike.parts import Parts
 from maylike.training.replay import Replay
 
 REQUESTS = 4000
@@ -14,12 +19,16 @@ POWERS = np.geomspace(0.3, 3, 15)
 # With fewer hits than this an expert's confidence is taken as it stands.
 LEAST_HITS = 10
 
+# For each proposal: its confidence, whether it was a hit, and whether it was new to the user.
+_Outcomes: TypeAlias = tuple[Array, Bools, Bools]
 
-def tried(panel: Panel, replay: Replay, threads: int) -> Floats:
-    """Each expert's trust, fitted to what the replayed users really did next."""
 
-    def trial(span: slice) -> list[tuple[Array, Bools, Bools]]:
-        part = replay[span]
+def tried(panel: Panel, replays: Parts[Replay], threads: int) -> Floats | None:
+    """Each expert's trust, fitted to what the replayed users really did next, if any."""
+
+    most = math.ceil(REQUESTS / len(replays))
+
+    def trial(part: Replay) -> list[_Outcomes]:
         queries = part.queries()
         proposed = (lists for lists, _ in panel.propose(queries))
         undoubted = (_undoubted(panel, queries, each) for each in proposed)
@@ -32,8 +41,13 @@ def tried(panel: Panel, replay: Replay, threads: int) -> Floats:
             for lists in undoubted
         ]
 
+    def trials_of(replay: Replay) -> list[list[_Outcomes]]:
+        parts = [replay[span] for span in spans(min(len(replay), most), 256)]
+        return list(in_parallel(trial, parts, threads))
+
+    if not (trials := list(chain.from_iterable(replays.map(trials_of)))):
+        return None
     trust = []
-    trials = in_parallel(trial, spans(min(len(replay), REQUESTS), 256), threads)
     for batches in zip(*trials, strict=True):
         confidences, hits, unseen = map(np.concatenate, zip(*batches, strict=True))
         # Revisits are easy hits, and to the credit of the expert who proposes nothing else.

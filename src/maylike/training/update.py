@@ -17,6 +17,7 @@ from maylike.errors import ConfigError, ModelError
 from maylike.experts import Lessons
 from maylike.kernels.arrays import Bools
 from maylike.model import Model
+from maylike.parts import held
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
 from maylike.reranking import exposure_of
@@ -63,7 +64,7 @@ def update(
 
     guides = {type(expert): expert for expert in old.panel.experts}
     recent = log.where(_is_recent(log, is_new, chosen, remembers=model.memory is not None))
-    lessons = Lessons(log, dataset.catalogue, chosen, guides, recent, is_new)
+    lessons = Lessons(held(log), dataset.catalogue, chosen, guides, held(recent), held(is_new))
     fresh, lost = unranked(
         lessons, list(guides), old.repeats, partial(progress, "Updating experts")
     )
@@ -71,7 +72,7 @@ def update(
         name, cause = next(iter(lost.items()))
         raise ModelError(f'An update cannot do without the expert "{name}" ({cause}). Train again.')
     reranker = old.reranker and replace(
-        old.reranker, exposure=exposure_of(log, len(fresh.catalogue))
+        old.reranker, exposure=exposure_of(held(log), len(fresh.catalogue))
     )
     panel = replace(fresh.panel, trust=old.panel.trust)
     recommender = replace(
@@ -86,7 +87,7 @@ def update(
     new_items = int(fresh.catalogue.is_item.sum() - old.catalogue.is_item.sum())
     drift = Drift(int(is_new.sum()), new_items, *_movement(old.embedding, fresh.embedding))
     summary = replace(model.summary, log=dataset.overview, drift=drift)
-    memory = None if model.memory is None else remembered(log)
+    memory = None if model.memory is None else remembered(held(log))
     intent_model = model.intent_model and model.intent_model.adapted(fresh.catalogue)
     return Model(chosen, summary, dataset.encoder, recommender, memory, intent_model)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from maylike.config import Config, Policy
+from maylike.config import Config
 from maylike.data.catalogue import Catalogue
 from maylike.data.dataset import Dataset
 from maylike.data.histories import Histories
@@ -22,6 +22,7 @@ from maylike.intent.examples import Examples
 from maylike.kernels.arrays import Array, Doubles
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
+from maylike.parts import held
 from maylike.progress import Progress
 from maylike.reading.labels import Labels
 from maylike.recommender import BATCH
@@ -65,7 +66,7 @@ class _Period:
         return self.replay.owners
 
     def _lessons(self, config: Config) -> Lessons:
-        return Lessons(self.past, self.catalogue, config)
+        return Lessons(held(self.past, threads=config.threads), self.catalogue, config)
 
     def _ndcg(
         self, answer: Callable[[Replay], Ragged], config: Config, progress: Progress
@@ -84,7 +85,7 @@ class CardExam(_Period):
 
     def marks(self, config: Config, progress: Progress) -> Doubles:
         recommender = fit(self._lessons(config), BUILT_IN, progress).recommender
-        policy = Policy(rivals=config.policy.rivals, booked_days=config.policy.booked_days)
+        policy = config.policy.plain()
 
         def answer(part: Replay) -> Ragged:
             draft = recommender.draft(part.queries(), self.k, policy, None)
