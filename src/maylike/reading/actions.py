@@ -33,7 +33,7 @@ PAST_TENSE = {
 }
 
 _SYNONYMS = {
-    "view": "viewed views pv page_view view_item item_view product_view product_viewed detail "
+    "view": "viewed views view_item item_view product_view product_viewed detail "
     "detail_view browse watch",
     "click": "clicked clicks tap clickout click_out clickout_item select_item product_clicked",
     "search": "searched searches query products_searched",
@@ -53,6 +53,13 @@ _MEANINGS = {
     for action, synonyms in _SYNONYMS.items()
     for spelling in (action, *synonyms.split())
 }
+# A view if it names an item, and else a visit.
+_PAGE_VIEWS = ("pageview", "pageviews", "pageviewed", "page", "pv", "screenview", "screen")
+_MEANINGS |= dict.fromkeys(_PAGE_VIEWS, "view")
+
+
+def is_page_view(text: str) -> bool:
+    return spelling_key(text) in _PAGE_VIEWS
 
 
 def canonical_action(text: str, settings: DataSettings) -> str:

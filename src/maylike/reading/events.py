@@ -5,7 +5,15 @@ from typing import Literal
 
 import polars as pl
 
-from maylike.reading.actions import KNOWN_ACTIONS, action_weight, canonical_action, needs_item
+from maylike.reading.accounts import with_accounts
+from maylike.reading.actions import (
+    KNOWN_ACTIONS,
+    action_weight,
+    canonical_action,
+    is_page_view,
+    needs_item,
+)
+from maylike.reading.cells import column_text
 from maylike.reading.files import Source, StoredSheet
 from maylike.reading.headers import CONTEXT, EVENTS
 from maylike.reading.numbers import read_numbers, read_prices
@@ -82,6 +90,7 @@ def check_events(
     events = table.without_bad_rows(pl.DataFrame(columns), allow_empty=allow_empty)
     if "time" in columns:
         events = _in_time_order(events, [sheet.name for sheet in table.sheets])
+    events = with_accounts(events, table.notes)
     if "id" in columns:
         events = _without_resent(events, table.notes)
     if "request" in columns and not isinstance(cards, str):
@@ -102,7 +111,7 @@ def event_columns(table: Table, users: pl.Series) -> dict[str, pl.Series]:
 def _read_actions(table: Table) -> pl.Series:
     if "action" not in table:
         return pl.repeat("view", table.frame.height, dtype=pl.String, eager=True)
-    given = table.text("action")
+    given = _with_visits(table, table.text("action"))
     meanings = {
         text: canonical_action(text, table.settings) for text in given.unique().drop_nulls()
     }
@@ -118,6 +127,16 @@ def _read_actions(table: Table) -> pl.Series:
     if changed := {text: meaning for text, meaning in meanings.items() if text != meaning}:
         given = given.replace(changed)
     return given.fill_null("view") if given.has_nulls() else given
+
+
+def _with_visits(table: Table, actions: pl.Series) -> pl.Series:
+    """A page view with no item is a visit. But a log with no column of items lacks one."""
+    if "item" not in table:
+        bare = pl.repeat(table.layout is not EVENTS, len(actions), eager=True)
+    else:
+        bare = column_text(table.frame["item"]).is_null()
+    pages = list(filter(is_page_view, actions.filter(bare).unique().drop_nulls()))
+    return actions.set(bare & actions.is_in(pages).fill_null(False), "visit") if pages else actions
 
 
 def _read_items(table: Table, actions: pl.Series) -> pl.Series:

@@ -15,9 +15,10 @@ import numpy as np
 import polars as pl
 
 from maylike.errors import InputError
-from maylike.reading.actions import canonical_action, needs_item
+from maylike.reading.actions import canonical_action, is_page_view, needs_item
 from maylike.reading.cells import LIST_TYPES, as_id, as_text, cell_list, cell_text
 from maylike.reading.events import LONGEST_DWELL, check_events
+from maylike.reading.formats.importing import needs_importing
 from maylike.reading.frames import is_frame
 from maylike.reading.headers import CONTEXT, HISTORY, Layout
 from maylike.reading.settings import DataSettings
@@ -122,12 +123,12 @@ def _read_as_table(source: Any, settings: DataSettings) -> list[Record]:
     table = read_table(source, HISTORY, settings)
     nobody = pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
     users = table.ids("user") if "user" in table else nobody
-    if len(named := users.drop_nulls().unique(maintain_order=True)) > 1:
+    events = check_events(table, users, allow_empty=True).table
+    if len(named := events["user"].drop_nulls().unique(maintain_order=True)) > 1:
         raise InputError(
             f"A history is one user's events, but this has {len(named):,} users, such as "
             f"{quoted(named[0])} and {quoted(named[1])}.\nFilter it, or ask for a batch."
         )
-    events = check_events(table, users, allow_empty=True).table
     events = with_zones(events)
     rows = events.select(name for name in Record._fields if name in events.columns).to_dicts()
     return [Record(**row)._replace(shown=tuple(row.get("shown") or ())) for row in rows]
@@ -141,7 +142,11 @@ def match_keys(keys: frozenset[str], chosen: tuple[tuple[str, str], ...]) -> dic
 
 
 def _read_ordinary(events: Sequence[dict[str, Any]], settings: DataSettings) -> list[Record]:
-    keys = match_keys(frozenset().union(*events), tuple(settings.columns.items()))
+    names = frozenset().union(*events)
+    chosen = tuple(settings.columns.items())
+    if needs_importing(names, chosen):
+        raise UnusualError
+    keys = match_keys(names, chosen)
     given = {column: [event.get(key) for event in events] for column, key in keys.items()}
     columns = ordinary_columns(given, len(events), settings)
     if "user" in columns and len({*columns["user"]} - {None}) > 1:
@@ -168,6 +173,9 @@ def ordinary_columns(
     if "time" in columns and "timezone" not in columns:
         columns["timezone"] = list(map(stated_zone, given["time"]))
     if None in (items := columns.setdefault("item", [None] * rows)):
+        for row, text in enumerate(given.get("action", ())):
+            if items[row] is None and text and is_page_view(text):
+                columns["action"][row] = "visit"
         pairs = zip(items, columns.get("action") or repeat("view"), strict=False)
         if any(item is None and needs_item(action, settings) for item, action in pairs):
             raise UnusualError

@@ -14,6 +14,8 @@ from maylike.reading.headers import EVENTS, ITEMS, LABELS, REQUESTS
 
 
 class DataSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    # Whose export the events are, such as "ga4", or "plain". Unset, their columns say.
+    format: str | None = None
     # Our column name -> the header in the events and requests, or in the items.
     # An empty header says that no column has this meaning.
     columns: dict[str, str] = {}
@@ -22,6 +24,8 @@ class DataSettings(Struct, frozen=True, forbid_unknown_fields=True):
     actions: dict[str, str] = {}
     # An action -> how much interest it shows, where a view is 1.
     weights: dict[str, Annotated[float, Meta(ge=0, le=1000)]] = {}
+    # A rating of RecBole's or Personalize's that is under this is a dislike.
+    dislike_below: float | None = None
     # Settles dates such as 03/04/2026 where no row does.
     day_first: bool | None = None
     # Settles numbers such as 1,234 where no row does.

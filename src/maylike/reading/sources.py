@@ -6,6 +6,7 @@ import polars as pl
 
 from maylike.reading.cells import column_text, first_text, trimmed
 from maylike.reading.files import Source, StoredSheet, read_sheets
+from maylike.reading.formats.importing import imported
 from maylike.reading.frames import stack
 from maylike.reading.headers import Layout, plain_name, spelling_key
 from maylike.reading.settings import DataSettings
@@ -26,6 +27,7 @@ def read_table(source: Source, layout: Layout, settings: DataSettings) -> Table:
             sheets.append(sheet)
             matches.append({name: name for name in sheet.headers})
             continue
+        sheet = imported(sheet, layout, settings)
         match = layout.match(sheet.headers, chosen, sheet.name)
         notes += sheet.notes + _header_notes(sheet, match, chosen)
         sheet = _renamed(sheet, match)
