@@ -141,6 +141,8 @@ class Config(Struct, frozen=True):
     def lasting(self) -> "Config":
         """Without the settings that belong to one run's machine and files."""
         data = replace(self.data, encoding=DataSettings().encoding, skip_bad_rows=False)
+        # "plain" says what the columns mean, and a format's name only what these files are.
+        data = data if data.format == "plain" else replace(data, format=None)
         embedding = replace(self.embedding, device="cpu")
         return replace(self, threads=0, engine="local", master="", data=data, embedding=embedding)
 

@@ -42,6 +42,7 @@ def recommend(
     threads: options.Threads = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Recommend items for one user, or for a table of requests."""
     from maylike.cli.results import check_result_file
@@ -52,7 +53,9 @@ def recommend(
     check_result_file(log, [*events, requests, items], model, CARDS)
     if log is not None and log.exists():
         raise InputError(f"{log} exists, and logged cards cannot be made again. Name a new file.")
-    loaded = with_rules(open_model(model, items, skip_bad_rows, encoding, threads, config), rules)
+    loaded = with_rules(
+        open_model(model, items, skip_bad_rows, encoding, threads, config, log_format), rules
+    )
     histories, asked = read_asked(loaded, events, user, requests, time)
     policy: dict[str, Any] = {
         "types": types and types.split(","),
@@ -128,6 +131,7 @@ def vectors(
     threads: options.Threads = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Export the items' vectors, or users' sequence embeddings."""
     from maylike.cli.results import check_result_file
@@ -135,7 +139,7 @@ def vectors(
     from maylike.writing import VECTORS, write_file
 
     check_result_file(out, events or [], model, VECTORS)
-    loaded = open_model(model, None, skip_bad_rows, encoding, threads)
+    loaded = open_model(model, None, skip_bad_rows, encoding, threads, log_format=log_format)
     if not events:
         loaded.export_vectors(out)
         return
@@ -180,11 +184,14 @@ def open_model(
     encoding: str | None,
     threads: int | None,
     config: Path | None = None,
+    log_format: str | None = None,
 ) -> "maylike.Model":
     from maylike.reading.items import read_items
 
     model = maylike.load(folder)
-    chosen = options.settings([model.config, config], skip_bad_rows, encoding, threads=threads)
+    chosen = options.settings(
+        [model.config, config], skip_bad_rows, encoding, log_format, threads=threads
+    )
     if items is None:
         return replace(model, config=chosen)
     listed = read_items(items, chosen.data)

@@ -24,13 +24,14 @@ def intent(
     threads: options.Threads = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Predict which label one user, or each of a table of requests, is heading for."""
     from maylike.cli.results import check_result_file, is_shown, write_results
 
     check_whom(user, requests, time)
     check_result_file(out, [*events, requests, items], model)
-    loaded = open_model(model, items, skip_bad_rows, encoding, threads)
+    loaded = open_model(model, items, skip_bad_rows, encoding, threads, log_format=log_format)
     loaded.require_intent()
     job = loaded.intent_job(*read_asked(loaded, events, user, requests, time))
     with display.progress_bars() as progress:

@@ -23,9 +23,10 @@ def check(
     config: options.ConfigFile = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Say what a log holds, what it enables, and what is wrong with it."""
-    chosen = options.settings(config, skip_bad_rows, encoding)
+    chosen = options.settings(config, skip_bad_rows, encoding, log_format)
     display.show_lines(maylike.check(events, items, chosen).lines())
 
 
@@ -43,11 +44,12 @@ def train(
     device: options.Device = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Learn a model from a log."""
     flags = {"seed": seed, "threads": threads, "embedding": {"device": device}}
     flags |= _model_flags(labels, label_attribute, goals, sequence)
-    chosen = options.settings(config, skip_bad_rows, encoding, **flags)
+    chosen = options.settings(config, skip_bad_rows, encoding, log_format, **flags)
     make(partial(maylike.train, events, items, chosen, labels=labels), out)
 
 
@@ -77,12 +79,13 @@ def embed(
     device: options.Device = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Learn only the items' vectors, for similar items and re-ranking by cosine."""
     flags = {"preset": preset, "dim": dim, "window": window, "negatives": negatives}
     flags |= {"epochs": epochs, "min_count": min_count, "device": device}
     chosen = options.settings(
-        config, skip_bad_rows, encoding, seed=seed, threads=threads, embedding=flags
+        config, skip_bad_rows, encoding, log_format, seed=seed, threads=threads, embedding=flags
     )
     if study := make(partial(maylike.embed, events, items, chosen), out).summary.embedding:
         display.out.print()
@@ -101,13 +104,14 @@ def update(
     device: options.Device = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Make a new model from an old one and new events, and report the drift."""
     if out.resolve().is_relative_to(model.resolve()):
         raise InputError("An update never changes the old model. Give --out another folder.")
     old = maylike.load(model)
     flags = {"threads": threads, "embedding": {"device": device}, "update": {"days": days}}
-    chosen = options.settings([old.config, config], skip_bad_rows, encoding, **flags)
+    chosen = options.settings([old.config, config], skip_bad_rows, encoding, log_format, **flags)
     make(partial(maylike.update, old, events, items, chosen), out)
 
 
@@ -146,13 +150,16 @@ def evaluate(
     threads: options.Threads = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Train on the earlier part of a log, and measure accuracy on the rest."""
     from maylike.cli.results import check_result_file, is_shown, write_results
     from maylike.report import HTML, write_report
 
     flags = _model_flags(labels, label_attribute, goals, sequence)
-    chosen = options.settings(config, skip_bad_rows, encoding, seed=seed, threads=threads, **flags)
+    chosen = options.settings(
+        config, skip_bad_rows, encoding, log_format, seed=seed, threads=threads, **flags
+    )
     check_result_file(out, [*events, items, labels])
     check_result_file(report, [*events, items, labels], formats=HTML, option="--report")
     card: Evaluation | None = None

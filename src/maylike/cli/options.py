@@ -80,6 +80,10 @@ SkipBadRows = Annotated[
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of text files, such as gbk. Default: utf-8.")
 ]
+LogFormat = Annotated[
+    str | None,
+    Option("--format", metavar="NAME", help="Of the events, such as ga4. Default: recognised."),
+]
 ResultFile = Annotated[
     Path | None,
     Option("--out", metavar="FILE", help="A .csv, .tsv, .parquet or .jsonl file. Default: print."),
@@ -90,10 +94,11 @@ def settings(
     source: "ConfigSource | list[ConfigSource]",
     skip_bad_rows: bool,
     encoding: str | None,
+    log_format: str | None = None,
     **others: Any,
 ) -> "Config":
     """The config, overridden by the flags that were given."""
     from maylike.config import read_config
 
-    data = {"skip_bad_rows": skip_bad_rows or None, "encoding": encoding}
+    data = {"skip_bad_rows": skip_bad_rows or None, "encoding": encoding, "format": log_format}
     return read_config(source, data=data, **others)

@@ -30,11 +30,12 @@ def import_events(
     ] = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Add a log to a store. Running it twice doubles nothing."""
     from maylike.store import transfer
 
-    chosen = options.settings(config, skip_bad_rows, encoding)
+    chosen = options.settings(config, skip_bad_rows, encoding, log_format)
     with display.progress_bars() as progress:
         done = transfer.import_events(events, store, chosen, at=at, progress=progress)
     for note in done.notes:

@@ -27,13 +27,14 @@ def tune(
     threads: options.Threads = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Search for settings that suit a log, and write a file for `train --config`."""
     from maylike.cli.results import check_result_file
     from maylike.tuning.tune import TOML, tune
 
     check_result_file(out, [*events, items, labels], formats=TOML)
-    data = {"skip_bad_rows": skip_bad_rows or None, "encoding": encoding}
+    data = {"skip_bad_rows": skip_bad_rows or None, "encoding": encoding, "format": log_format}
     with display.progress_bars() as progress:
         found = tune(
             events,
