@@ -145,6 +145,14 @@ def test_serving_never_imports_pytorch(town_model, tmp_path):
     assert printed.split() == [town_model.recommend(["t2-villa-3"])[0].item, "set()"]
 
 
+def test_onnx_runtime_is_told_to_report_to_nobody():
+    script = (
+        "import os, sys; os.environ.pop('ORT_DISABLE_TELEMETRY', None); import maylike.sequence; "
+        "print('onnxruntime' in sys.modules, os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"False", b"1"]
+
+
 def test_a_missing_extra_is_named_before_anything_is_fitted(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     stages = set()
