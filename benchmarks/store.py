@@ -138,7 +138,7 @@ def main() -> None:
             measured("Read all events", total, lambda: sum(map(len, store.events()))),
             measured("Read all cards", given.cards, lambda: sum(map(len, store.cards()))),
             measured("With signals", given.cards, lambda: sum(map(len, store.cards(signals=True)))),
-            measured("Erase a user", 50, lambda: [store.erase(u, {}) for (u,) in asked[:50]]),
+            measured("Erase a user", 50, lambda: [store.erase(u) for (u,) in asked[:50]]),
         ]
     print_table(("Call", "A second", "CPU each, µs"), rows)
     print_table(

@@ -91,10 +91,11 @@ def test_an_erased_user_is_no_neighbour_and_leaves_no_trace(versions, tmp_path):
 
     with engine_for(versions, model) as engine, closing(Engine(versions)) as other:
         card(other, user="cookie-77")
-        changes.merge_users(engine.store, "cookie-77", "person-77")
+        engine.store.merge("cookie-77", "person-77")
         card(other, user="person-77")
+        engine.record([[{"user": "cookie-77", "item": "late"}]])
         assert neighbours_say(other.model) == 1
-        assert changes.erase_user(engine.store, "person-77") == 2
+        assert engine.store.erase("person-77") == 3
         # The other worker's card was still waiting to be written.
         assert other.journal.flush() is None
         assert neighbours_say(other.model) == 0

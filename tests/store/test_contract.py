@@ -9,6 +9,7 @@ from stored import NOW, card, event, items_of
 
 from maylike.errors import InputError, StoreError
 from maylike.reading.events import read_events
+from maylike.reading.marks import mark_of
 from maylike.reading.records import LiveEvent, Record
 from maylike.store import open_store, sql
 from maylike.store.contract import Document, Entry, Reject
@@ -50,7 +51,7 @@ def test_users_whose_hashes_collide_stay_apart(store):
     assert other != user
     assert store.append([event(user, "a", id="1"), event(other, "a", id="1")]) == [True, True]
     store.log([card("r1", user), card("r2", other)], 0)
-    assert store.erase(user, {}) == 1
+    assert store.erase(user) == 1
     assert items_of(store, other) == ["a"]
     assert pl.concat(store.requests()).to_list() == ["r2"]
 
@@ -87,7 +88,7 @@ def test_a_merge_moves_events_and_cards_and_keeps_the_order(store):
     assert store.merge("guest", "ann") == 2
     assert store.merge("ann", "ann") == 0
     assert items_of(store, "ann") == ["a", "b", "c"]
-    assert items_of(store, "guest") == []
+    assert pl.concat(store.events())["user"].to_list() == ["ann", "ann", "ann", "bob"]
     assert pl.concat(store.cards())["user"].to_list() == ["ann", "ann", "bob", "bob"]
 
 
@@ -101,14 +102,57 @@ def test_an_event_resent_after_a_merge_counts_once_under_either_user(store):
     assert store.append(resent) == [False] * 4
     assert items_of(store, "guest") == ["a", "b"]
     # Nothing of the receipts outlasts the user.
-    store.erase("guest", {})
+    store.erase("guest")
     assert store.append(resent) == [True] * 4
+
+
+def test_a_merged_id_stands_for_its_account_until_that_is_erased(store):
+    store.append([event("phone", "a")])
+    store.merge("phone", "guest")
+    store.merge("guest", "ann")
+    store.merge("laptop", "phone")
+    late = [event("phone", "b", 1, "1"), event("laptop", "c", 2), event("ann", "b", 3, "1")]
+    assert store.append([*late, event("bob", "z", 4)]) == [True, True, False, True]
+    store.log([card("r1", "guest"), card("r2", None)], store.revision())
+    store.set_aside([Reject(NOW, "t/0/0", "bad", "phone", "text")])
+    assert items_of(store, "ann") == items_of(store, "laptop") == ["a", "b", "c"]
+    assert store.events_of("phone", 1) == [event("ann", "c", 2)]
+    assert next(store.cards())["user"].to_list() == ["ann", "ann", None, None]
+
+    assert store.erase("ann") == 3
+    assert pl.concat(store.events())["user"].to_list() == ["bob"]
+    assert (pl.concat(store.requests()).to_list(), store.rejects()) == (["r2"], [])
+    assert {*store.topic("erased")} == {
+        mark_of(user).hex() for user in ("phone", "laptop", "guest", "ann")
+    }
+    store.append([event("phone", "new")])
+    assert items_of(store, "ann") == []
+
+
+def test_a_shared_device_follows_its_latest_login_and_mixes_no_accounts(store):
+    first = event("device", "a", id="1")
+    store.merge("device", "ann")
+    store.append([first])
+    assert store.merge("device", "ann") == store.merge("device", "bob") == 0
+    assert store.append([first, event("device", "b", 1)]) == [False, True]
+    assert (items_of(store, "ann"), items_of(store, "bob")) == (["a"], ["b"])
+    assert store.erase("ann") == 1
+    assert mark_of("device").hex() in store.topic("erased")
+    assert items_of(store, "device") == ["b"]
+    assert store.erase("device") == 1
+    assert items_of(store, "bob") == []
+
+
+def test_the_end_of_the_log_is_read_alone(store):
+    assert store.latest_events(NOW, 5) is None
+    store.append([event("u", str(number), number // 2) for number in range(10)])
+    assert "".join(store.latest_events(NOW + 4 * SECOND, 3)["item"]) == "567"
 
 
 def test_a_user_with_thousands_of_events_is_merged_and_erased_whole(store):
     store.append([event("bot", "a", second, str(second)) for second in range(2500)])
     assert store.merge("bot", "ann") == 2500
-    assert store.erase("ann", {}) == 2500
+    assert store.erase("ann") == 2500
     assert list(store.events()) == []
 
 
@@ -116,9 +160,9 @@ def test_erasing_marks_the_user_and_turns_away_cards_made_before(store):
     store.append([event("ann", "a"), event("bob", "b")])
     before = store.revision()
     assert store.log([card("r1", "ann"), card("r2", "bob")], before)
-    assert store.erase("ann", {"hash": 7}) == 1
+    assert store.erase("ann") == 1
     assert not store.log([card("r3", "ann")], before)
-    assert store.topic("erased") == {"hash": 7}
+    assert store.topic("erased") == {mark_of("ann").hex(): True}
     assert pl.concat(store.requests()).to_list() == ["r2"]
     assert pl.concat(store.events())["user"].to_list() == ["bob"]
 
@@ -211,7 +255,7 @@ def test_any_text_stays_text(store, text):
     assert next(store.events()).select("user", "item").row(0) == (kept, kept)
     assert next(store.cards()).select("request", "user", "item").row(0) == (kept, kept, kept)
     assert store.topic(text) == {kept: kept}
-    assert store.erase(text, {}) == 1
+    assert store.erase(text) == 1
 
 
 def test_only_the_latest_rejects_are_kept_and_text_only_under_a_user(store):
@@ -222,7 +266,7 @@ def test_only_the_latest_rejects_are_kept_and_text_only_under_a_user(store):
     assert len(store.rejects()) == 999
     assert store.rejects()[-2:] == [Reject(NOW, "t/0/3999", "bad"), owned]
     store.merge("guest", "ann")
-    store.erase("guest", {})
+    store.erase("guest")
     assert store.rejects()[-1].place == "t/0/3999"
 
 

@@ -107,6 +107,12 @@ def test_another_programs_file_is_refused_and_left_alone(path):
     assert bytes_in(path.parent) == before
 
 
+def test_a_database_that_cannot_hold_every_id_is_refused(postgres):
+    run_sql(postgres.url, "CREATE DATABASE latin ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+    with pytest.raises(StoreError, match="ENCODING 'UTF8'"):
+        open_store(f"{postgres.url}&dbname=latin")
+
+
 def test_the_files_are_private(path):
     with open_store(path) as store:
         store.append([event("u", "a")])
@@ -141,6 +147,17 @@ def test_the_write_ahead_log_stays_short_between_busy_writers(path, monkeypatch)
             return Path(f"{path}-wal").stat().st_size
 
         assert max(threads.map(write, range(300))) < 3 << 20 < path.stat().st_size / 2
+
+
+@pytest.mark.usefixtures("impatient")
+def test_no_checkpoint_runs_beside_a_writer(path, monkeypatch):
+    with open_store(path) as store, closing(sqlite3.connect(path)) as other:
+        store.append([event("<ann>", "a")])
+        monkeypatch.setattr(sqlite, "LONGEST_WAL", 0)
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StoreError, match="locked"):
+            store.append([event("u", "b")])
+        assert b"<ann>" not in bytes_in(path)
 
 
 @pytest.mark.usefixtures("impatient")
@@ -214,11 +231,12 @@ def test_erased_users_leave_no_trace_in_the_files_while_others_work(path):
         fill(store, 120)
         for number in range(0, 40, 2):
             store.merge(f"<{number}>", f"<{number + 1}>")
+            store.append([event(f"<{number}>", "late", 900)])
         store.expire(NOW + 700 * 10**6, NOW + 1000 * 10**6)
         with writer(path, "a") as other:
             assert other.stdout.readline()
             for number in [*range(1, 40, 2), *range(40, 100)]:
-                assert store.erase(f"<{number}>", {}) > 0
+                assert store.erase(f"<{number}>") > 0
             left = bytes_in(path.parent)
     assert [n for n in range(120) if f"<{n}>".encode() in left] == list(range(100, 120))
 
@@ -242,8 +260,8 @@ def test_an_erasure_that_a_long_reader_holds_up_says_so(path):
             backup.execute("BEGIN")
             backup.execute("SELECT * FROM events").fetchall()
             with pytest.raises(StoreError, match="Erase the user again"):
-                store.erase("<ann>", {})
-        assert store.erase("<ann>", {}) == 0
+                store.erase("<ann>")
+        assert store.erase("<ann>") == 0
         assert b"<ann>" not in bytes_in(path.parent)
 
 
@@ -253,7 +271,7 @@ def test_a_full_vacuum_clears_an_erased_user_from_postgresqls_tables(postgres):
             store.append([event(user, user, id=str(n)) for n in range(20)])
             store.log([card(user, user)], 0)
         run_sql(postgres.url, "ANALYZE events, cards")
-        store.erase("<ann>", {})
+        store.erase("<ann>")
     run_sql(postgres.url, "VACUUM FULL events, cards, rejects")
     run_sql(postgres.url, "CHECKPOINT")
     with psycopg.connect(postgres.url) as other:

@@ -18,14 +18,10 @@ from maylike.kernels.ragged import Ragged, offsets_of
 from maylike.reading.actions import KNOWN_ACTIONS, action_weight
 from maylike.reading.events import Events
 from maylike.reading.headers import CONTEXT
+from maylike.reading.marks import mark_of
 from maylike.reading.records import Record
 from maylike.reading.settings import DataSettings
 from maylike.reading.zones import with_zones
-
-
-def mark_of(user: str) -> bytes:
-    """What any model's hash of a user is made from, so an erasure can reach it without the id."""
-    return hashlib.blake2b(user.encode(), digest_size=8, person=b"maylike").digest()
 
 
 @dataclass(frozen=True)

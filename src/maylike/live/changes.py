@@ -1,4 +1,4 @@
-"""Changes to a live recommender's items, rules and users, which reach every worker by the store."""
+"""Changes to a live recommender's items and rules, which reach every worker by the store."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from maylike.data.encoding import mark_of
 from maylike.errors import InputError, NotFoundError
 from maylike.model import Model
 from maylike.reading.cells import cell_list, cell_text
@@ -17,7 +16,8 @@ from maylike.reading.live import check_sizes
 from maylike.rules.schema import RuleSource, read_rules
 from maylike.store.contract import Store
 
-ITEMS, RULES, ERASED, MERGED = "items", "rules", "erased", "merged"
+ITEMS = "items"
+RULES = "rules"
 ALL = "all"
 
 
@@ -90,31 +90,3 @@ def set_rule(store: Store, model: Model, name: str, fields: Mapping[str, Any] | 
         return {ALL: msgspec.to_builtins(read_rules({"rule": list(rules.values())}))}
 
     store.edit(RULES, [ALL], change)
-
-
-def merge_users(store: Store, source: str, target: str) -> int:
-    """Move an anonymous id's events to an account, and say how many there were."""
-    if source != target:
-        # A model may know the old id's sessions, which an erasure of the account must reach too.
-        old, new = mark_of(source).hex(), mark_of(target).hex()
-
-        def link(found: dict[str, Any]) -> dict[str, Any]:
-            return {new: sorted({old, *found.get(old, []), *found.get(new, [])}), old: None}
-
-        store.edit(MERGED, [old, new], link)
-    return store.merge(source, target)
-
-
-def erase_user(store: Store, user: str) -> int:
-    """Erase a user, and say how many events went. Only a hash is kept, for the models to mask."""
-    mark, earlier = mark_of(user).hex(), set[str]()
-
-    def read(found: dict[str, Any]) -> dict[str, Any]:
-        earlier.update(*found.values())
-        return {}
-
-    store.edit(MERGED, [mark], read)
-    count = store.erase(user, dict.fromkeys({mark, *earlier}, True))
-    if earlier:
-        store.put(MERGED, {mark: None})
-    return count

@@ -3,11 +3,10 @@
 import threading
 from collections.abc import Sequence
 
-from maylike.data.encoding import mark_of
 from maylike.errors import StoreError
-from maylike.live.changes import ERASED, MERGED
 from maylike.live.snapshot import Mirror
-from maylike.store.contract import Card, Store
+from maylike.reading.marks import mark_of
+from maylike.store.contract import ERASED, Card, Store
 
 # While the store cannot be written, this many wait, and newer ones are dropped and counted.
 MOST_WAITING = 20_000
@@ -40,24 +39,18 @@ class Journal:
                 while left:
                     part = self._waiting[: min(left, PER_COMMIT)]
                     revision = self._mirror.sync()
-                    if self._store.log(self._as_of_now(part, revision), revision):
+                    if self._store.log(self._unerased(part, revision), revision):
                         del self._waiting[: len(part)]
                         left -= len(part)
             except StoreError as error:
                 return error
         return None
 
-    def _as_of_now(self, part: list[tuple[int, Card]], revision: int) -> list[Card]:
-        """An erased user's cards go. A merged id's lose it, or they would outlast the account."""
-        cards, since = [card for _, card in part], min(asked for asked, _ in part)
-        changes = self._store.documents((ERASED, MERGED), since) if since < revision else []
-        if not changes:
+    def _unerased(self, part: list[tuple[int, Card]], revision: int) -> list[Card]:
+        """Without the cards of those who have been erased since they asked."""
+        cards = [card for _, card in part]
+        since = min(asked for asked, _ in part)
+        erasures = self._store.documents([ERASED], since) if since < revision else []
+        if not (erased := {each.key for each in erasures}):
             return cards
-        erased = {each.key for each in changes if each.topic == ERASED}
-        merged = {old for each in changes if each.topic == MERGED for old in each.value or ()}
-        marks = [card.user and mark_of(card.user).hex() for card in cards]
-        return [
-            card._replace(user=None) if mark in merged else card
-            for card, mark in zip(cards, marks, strict=True)
-            if mark not in erased
-        ]
+        return [card for card in cards if not card.user or mark_of(card.user).hex() not in erased]

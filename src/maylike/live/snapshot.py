@@ -9,12 +9,12 @@ from typing import Any
 
 from maylike.experts.sessions import SessionNeighbours
 from maylike.live import experiments
-from maylike.live.changes import ALL, ERASED, ITEMS, RULES, stocked
+from maylike.live.changes import ALL, ITEMS, RULES, stocked
 from maylike.live.experiments import Arm, Experiment
 from maylike.live.versions import TOPIC as MODELS
 from maylike.live.versions import Lineage, Versions
 from maylike.model import Model
-from maylike.store.contract import Document, Surface
+from maylike.store.contract import ERASED, Document, Surface
 
 RETRY_SECONDS = 2
 

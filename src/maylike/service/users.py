@@ -4,7 +4,6 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from maylike.live import changes
 from maylike.live.asks import Id
 from maylike.live.profiles import Profile, profile_of
 from maylike.reading.cells import as_id
@@ -25,9 +24,9 @@ class Affected(Struct):
 
 @section.route("POST", "/v1/merge", "serving")
 async def merge_users(worker: Worker, body: Merger) -> Affected:
-    """Move an anonymous id's events and cards to an account, as when a visitor logs in."""
-    engine, users = worker.engine, (as_id(body.anonymous), as_id(body.user))
-    return Affected(await worker.errand(lambda: changes.merge_users(engine.store, *users)))
+    """Make an anonymous id stand for an account, which gets its events and cards: at login."""
+    users = as_id(body.anonymous), as_id(body.user)
+    return Affected(await worker.errand(lambda: worker.engine.store.merge(*users)))
 
 
 @section.route("GET", "/v1/users/{id:path}")
@@ -42,5 +41,4 @@ async def read_user(
 @section.route("DELETE", "/v1/users/{id:path}")
 async def erase_user(worker: Worker, id: str) -> Affected:
     """Erase a user's events and cards, and stop them counting as anyone's neighbour."""
-    engine = worker.engine
-    return Affected(await worker.errand(lambda: changes.erase_user(engine.store, as_id(id))))
+    return Affected(await worker.errand(lambda: worker.engine.store.erase(as_id(id))))

@@ -9,10 +9,13 @@ from msgspec import Struct
 
 from maylike.reading.records import LiveEvent, Record
 
+# The topic under which an erasure leaves the marks of its user's ids.
+ERASED = "erased"
+
 Surface: TypeAlias = Literal["card", "rerank", "similar", "intent"]
 
 
-class Entry(Struct, omit_defaults=True):
+class Entry(Struct):
     """One slot of a logged answer. `source` is the expert or rule that gave the reason."""
 
     item: str
@@ -90,6 +93,10 @@ class Store(ABC):
         """Parts of the log in time order, as tables of `Events`. `until` is not included."""
 
     @abstractmethod
+    def latest_events(self, until: int, limit: int) -> pl.DataFrame | None:
+        """The end of the log before a time, in time order, if it has any events."""
+
+    @abstractmethod
     def log(self, cards: Sequence[Card], revision: int) -> bool:
         """Keep the cards, unless the store is past `revision`: a user may have been erased."""
 
@@ -113,13 +120,16 @@ class Store(ABC):
 
     @abstractmethod
     def merge(self, source: str, target: str) -> int:
-        """Give one user's events and cards to another, and say how many events moved."""
+        """Give one user's events and cards to another, and say how many events moved.
+
+        From then on, `source` is another name for `target` in every call but this one.
+        """
 
     @abstractmethod
-    def erase(self, user: str, marks: Mapping[str, Any]) -> int:
+    def erase(self, user: str) -> int:
         """Leave no trace of a user in the files, and say how many events went.
 
-        `marks` are put under the topic "erased" in the same transaction.
+        The marks of all their ids are put under `ERASED` in the same transaction.
         """
 
     @abstractmethod

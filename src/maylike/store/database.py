@@ -11,6 +11,8 @@ Row: TypeAlias = tuple[Any, ...]
 
 # How many seconds a call waits for a lock or a connection.
 PATIENCE = 5.0
+# Rows in memory at once, when a call may concern any number.
+STEP = 1000
 
 
 class Session(ABC):

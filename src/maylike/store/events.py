@@ -1,22 +1,24 @@
 """Changes to the log of events, which keep its keys in step. Each runs inside a transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
-from maylike.store.database import Row, Session
+from maylike.reading.records import LiveEvent
+from maylike.store.aliases import accounts_of
+from maylike.store.database import STEP, Row, Session
 from maylike.store.rows import (
     FIRST_TIME,
     Logged,
     Receipt,
     event_content,
     event_of,
+    given_to,
     identity,
     receipt_of,
     receipts_of,
 )
 from maylike.store.schema import advance
 
-# Rows in memory at once, when a call may concern any number.
-STEP = 1000
 LATEST = f"""
     FROM keys CROSS JOIN events
     WHERE keys.owner = ? AND place >= {FIRST_TIME} AND id = event AND person = ?
@@ -28,23 +30,37 @@ _HOLDERS = """
 """
 
 
+def prepared(event: LiveEvent, former: Sequence[Receipt] = ()) -> tuple[Row, Sequence[Receipt]]:
+    """Its columns from `time` on, and its receipts. This needs no transaction."""
+    content = event_content(event, former)
+    receipt = receipt_of(content[1], event)
+    return content, (receipt, *former) if receipt else former
+
+
 def append(
-    session: Session, contents: Sequence[Row], receipts: Sequence[Receipt | None]
+    session: Session, events: Sequence[LiveEvent], ready: Sequence[tuple[Row, Sequence[Receipt]]]
 ) -> list[bool]:
-    seen = set(_holders(session, receipts))
+    """`ready` is what `prepared` made of each event."""
+    if accounts := accounts_of(session, (event.record.user for event in events)):
+        ready = [
+            prepared(given_to(event, accounts[user]), each[1])
+            if (user := event.record.user) in accounts
+            else each
+            for event, each in zip(events, ready, strict=True)
+        ]
+    seen = set(_holders(session, chain.from_iterable(receipts for _, receipts in ready)))
     are_new = []
-    for receipt in receipts:
-        are_new.append(receipt not in seen)
-        if receipt:
-            seen.add(receipt)
+    for _, receipts in ready:
+        are_new.append(seen.isdisjoint(receipts))
+        seen.update(receipts)
 
     number = advance(session, "events", sum(are_new))
     rows, keys = [], []
-    for content, receipt, is_new in zip(contents, receipts, are_new, strict=True):
+    for (content, receipts), is_new in zip(ready, are_new, strict=True):
         if is_new:
             rows.append((number, number, *content))
             keys.append((content[1], content[0], number, number))
-            if receipt:
+            for receipt in receipts:
                 keys.append((*receipt, 0, number))
             number += 1
     session.insert("events", rows)
@@ -80,9 +96,7 @@ def merge(session: Session, source: str, target: str) -> int:
 
 def _give(session: Session, rows: Sequence[Logged], target: str) -> int:
     owner, _ = identity(target)
-    assert owner is not None
-    events = [event_of(row) for row in rows]
-    events = [event._replace(record=event.record._replace(user=target)) for event in events]
+    events = [given_to(event_of(row), target) for row in rows]
     receipts = [receipt_of(owner, event) for event in events]
     holders = _holders(session, receipts)
     # Where the target has an event already, that copy stays and answers for both.
@@ -108,7 +122,7 @@ def _give(session: Session, rows: Sequence[Logged], target: str) -> int:
     return len(kept) - len(twins)
 
 
-def _holders(session: Session, receipts: Sequence[Receipt | None]) -> dict[Receipt | None, int]:
+def _holders(session: Session, receipts: Iterable[Receipt | None]) -> dict[Receipt | None, int]:
     """The id of the row that holds each receipt, where one does."""
     found = session.run_on(_HOLDERS, sorted(filter(None, receipts)))
     return {(owner, place): event for owner, place, event in found}

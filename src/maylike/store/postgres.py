@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from maylike.errors import StoreError
 from maylike.store.database import PATIENCE, Database, Pool, Row, Session
-from maylike.store.schema import LOGS
+from maylike.store.schema import LOGS, PERSONAL
 
 # The advisory lock for which writers queue: "maylike" as a number.
 WRITE_LOCK = int.from_bytes(b"maylike")
@@ -41,6 +41,7 @@ _SETTINGS = {
 _TYPES = {
     **{log: ["int8", "int8", "int8", "int8", "text", "text", "bytea"] for log in LOGS},
     "keys": ["int8", "int8", "int8", "int8"],
+    "aliases": ["int8", "int8", "text", "int8", "text"],
     "documents": ["text", "text", "text", "int8"],
 }
 
@@ -110,15 +111,21 @@ class Postgres(Database):
         return {name for (name,) in session.run(sql)}
 
     def create(self, session: Session, statements: Sequence[str]) -> None:
+        # Else an event in another script would fail, and with it every event of its commit.
+        if (encoding := session.run("SHOW server_encoding")[0][0]) not in ("UTF8", "SQL_ASCII"):
+            raise StoreError(
+                f"{self.name} has the encoding {encoding}, which cannot hold every id.\n"
+                "Create a database with ENCODING 'UTF8'."
+            )
         # Even IF NOT EXISTS needs a right that a role which was given the schema may lack.
         if not session.run("SELECT 1 FROM pg_namespace WHERE nspname = 'maylike'"):
             session.run("CREATE SCHEMA maylike")
         for statement in statements:
             session.run(statement)
         # The planner's statistics would keep samples of people's data.
-        for log in LOGS:
-            for column in ("person", "body", "extra"):
-                session.run(f"ALTER TABLE {log} ALTER {column} SET STATISTICS 0")
+        for table, (_, columns) in PERSONAL.items():
+            for column in columns:
+                session.run(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
         # Compressing signals costs much and saves little.
         session.run("ALTER TABLE cards ALTER extra SET STORAGE EXTERNAL")
 

@@ -1,8 +1,8 @@
-"""Events and cards as the rows of a log, and back."""
+"""The rows of a log, and an event as one."""
 
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, overload
 from zlib import crc32
 
 import msgspec
@@ -11,7 +11,6 @@ from msgspec.structs import astuple
 
 from maylike.errors import InputError
 from maylike.reading.records import LiveEvent, Record
-from maylike.store.contract import Card, Entry
 
 # Receipts are numbers below this, and times above.
 FIRST_TIME = -(1 << 62)
@@ -54,27 +53,6 @@ class Extra(Struct, omit_defaults=True):
     receipts: list[Receipt] = []
 
 
-# What an entry has unless it says otherwise. A card leaves out a column that says nothing else.
-ENTRY_BLANKS = {
-    field.name: None if field.required else field.default for field in msgspec.structs.fields(Entry)
-}
-
-
-class CardBody(Struct, omit_defaults=True, gc=False):
-    """`columns` holds the entries field by field, which decodes several times faster."""
-
-    request: str
-    surface: str
-    model: str
-    size: int
-    columns: dict[str, Any]
-    experiment: str | None = None
-    arm: str | None = None
-    open: bool = False
-    explorable: Sequence[str] = ()
-    schema: str = ""
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
@@ -86,7 +64,6 @@ def _plain(value: Any) -> Any:
 _encode = msgspec.json.Encoder(enc_hook=_plain).encode
 _decode_history = msgspec.json.Decoder(list[_Past]).decode  # type: ignore[valid-type]
 _decode_event = msgspec.json.Decoder(_Event).decode
-decode_cards = msgspec.json.Decoder(CardBody).decode_lines
 decode_extra = msgspec.json.Decoder(Extra).decode
 
 
@@ -109,7 +86,11 @@ def _mended(value: Any) -> Any:
     return list(map(_mended, value)) if isinstance(value, list | tuple) else value
 
 
-def identity(user: str | None) -> tuple[int, str] | tuple[None, None]:
+@overload
+def identity(user: str) -> tuple[int, str]: ...
+@overload
+def identity(user: str | None) -> tuple[int | None, str | None]: ...
+def identity(user: str | None) -> tuple[int | None, str | None]:
     """The `owner` and the `person`. The hash is short enough for many ids to share each value."""
     if user is None:
         return None, None
@@ -138,29 +119,8 @@ def event_content(event: LiveEvent, former: Sequence[Receipt] = ()) -> tuple[Any
     return record.time, *identity(record.user), body, extra
 
 
-def card_content(card: Card) -> tuple[Any, ...]:
-    if len(card.signals) % (4 * len(card.entries) or len(card.signals) + 1):
-        raise InputError("A card's signals must hold a float32 row for each of its entries.")
-    columns = zip(ENTRY_BLANKS.items(), zip(*map(astuple, card.entries), strict=True), strict=False)
-    body = CardBody(
-        card.request,
-        card.surface,
-        card.model,
-        len(card.entries),
-        {name: values for (name, blank), values in columns if not _are_all(values, blank)},
-        card.experiment,
-        card.arm,
-        card.open,
-        card.explorable,
-        card.schema,
-    )
-    return card.time, *identity(card.user), as_json(body).decode(), card.signals or None
-
-
-def _are_all(values: tuple[Any, ...], blank: Any) -> bool:
-    if blank == ():
-        return not any(map(len, values))
-    return values.count(blank) == len(values)
+def given_to(event: LiveEvent, user: str) -> LiveEvent:
+    return event._replace(record=event.record._replace(user=user))
 
 
 def history_of(user: str, bodies: str | None) -> list[Record]:

@@ -1,8 +1,8 @@
 """The store's tables.
 
-Personal data lies only in the three logs, whose rows are appended and never grow, and in no
-index. When SQLite moves a row or an index entry it may leave a copy behind that no deletion
-reaches, and this way it has no cause to move any.
+Personal data lies only in the three logs and `aliases`, whose rows are appended and never grow,
+and in no index. When SQLite moves a row or an index entry it may leave a copy behind that no
+deletion reaches, and this way it has no cause to move any.
 """
 
 from maylike.errors import StoreError
@@ -10,6 +10,11 @@ from maylike.store.database import Database, Session
 
 VERSION = 1
 LOGS = ("events", "cards", "rejects")
+# The columns that say something of a person: hashes and times, and then what they stand for.
+PERSONAL = {
+    **dict.fromkeys(LOGS, (("time", "owner"), ("person", "body", "extra"))),
+    "aliases": (("owner", "alias_owner"), ("person", "alias")),
+}
 
 # `arrival` is a row's first `id`, which it keeps when a merge appends it again. `person` is the
 # user's id as JSON, and `owner` a hash of it. `body` is JSON. `extra` is an event's further
@@ -23,20 +28,28 @@ _LOG = """
 """
 # `keys` finds a user's events: `place` is an event's time, or else the receipt for its id. As
 # both kinds lie side by side, appending an event changes one page out of order and not two.
+# In `aliases`, `person` is the account. A row has no `alias_owner` once its `alias` has gone on to
+# another account, and stays so that erasing this one still reaches what models know by that id.
 _OTHERS = """
     CREATE INDEX cards_by_owner ON cards (owner) WHERE owner IS NOT NULL;
     CREATE TABLE keys (
         owner {integer}, place {integer}, arrival {integer}, event {integer},
         PRIMARY KEY (owner, place, arrival)
     ) {clustered};
+    CREATE TABLE aliases (
+        id {integer} PRIMARY KEY, owner {integer}, person TEXT, alias_owner {integer}, alias TEXT
+    );
+    CREATE INDEX aliases_by_owner ON aliases (owner) WHERE owner IS NOT NULL;
+    CREATE INDEX aliases_by_alias ON aliases (alias_owner) WHERE alias_owner IS NOT NULL;
     CREATE TABLE documents (
         topic TEXT, name TEXT, value TEXT, revision {integer}, PRIMARY KEY (topic, name)
     );
     CREATE INDEX documents_by_revision ON documents (topic, revision);
     CREATE TABLE maylike (
-        version {integer}, revision {integer}, events {integer}, cards {integer}, rejects {integer}
+        version {integer}, revision {integer},
+        events {integer}, cards {integer}, rejects {integer}, aliases {integer}
     );
-    INSERT INTO maylike VALUES ({version}, 0, 0, 0, 0)
+    INSERT INTO maylike VALUES ({version}, 0, 0, 0, 0, 0)
 """
 
 
@@ -59,8 +72,10 @@ def prepare(database: Database, create: bool) -> None:
 
 def advance(session: Session, counter: str, count: int) -> int:
     """Take the next numbers of a counter, and give the first."""
-    sql = f"UPDATE maylike SET {counter} = {counter} + ? RETURNING {counter}"
-    return session.run(sql, count)[0][0] - count + 1
+    # Not RETURNING, which the SQLite of RHEL 9 lacks.
+    ((last,),) = session.run(f"SELECT {counter} FROM maylike")
+    session.run(f"UPDATE maylike SET {counter} = ?", last + count)
+    return last + 1
 
 
 def _is_ready(database: Database, session: Session) -> bool:

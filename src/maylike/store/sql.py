@@ -6,24 +6,15 @@ from typing import Any
 import polars as pl
 from msgspec.json import decode
 
+from maylike.reading.marks import mark_of
 from maylike.reading.records import LiveEvent, Record
+from maylike.store import aliases, documents, logs
 from maylike.store import events as event_log
-from maylike.store.contract import Card, Document, Reject, Store
-from maylike.store.database import Database, Row, Session
-from maylike.store.events import STEP
-from maylike.store.frames import card_frames, event_frame, request_ids
-from maylike.store.rows import (
-    FIRST_TIME,
-    Logged,
-    as_json,
-    card_content,
-    event_content,
-    event_of,
-    history_of,
-    identity,
-    receipt_of,
-)
-from maylike.store.schema import advance
+from maylike.store.cards import card_content, card_frames, request_ids
+from maylike.store.contract import ERASED, Card, Document, Reject, Store
+from maylike.store.database import STEP, Database, Row, Session
+from maylike.store.frames import event_frame
+from maylike.store.rows import FIRST_TIME, Logged, as_json, event_of, history_of, identity
 
 MOST_REJECTS = 1000
 # Rows in each part of a log.
@@ -43,33 +34,47 @@ class SqlStore(Store):
     def append(self, events: Sequence[LiveEvent]) -> list[bool]:
         if not events:
             return []
-        contents = list(map(event_content, events))
-        receipts = [
-            receipt_of(each[1], event) for each, event in zip(contents, events, strict=True)
-        ]
+        ready = list(map(event_log.prepared, events))
         with self._database.writing() as session:
-            return event_log.append(session, contents, receipts)
+            return event_log.append(session, events, ready)
 
     def histories(self, users: Sequence[str], limit: int) -> list[list[Record]]:
         with self._database.reading() as session:
-            found = [session.run(self._history, *identity(user), max(limit, 0)) for user in users]
-        return [history_of(user, rows[0][0]) for user, rows in zip(users, found, strict=True)]
+
+            def read(user: str) -> str | None:
+                return session.run(self._history, *identity(user), max(limit, 0))[0][0]
+
+            found = {user: read(user) for user in users}
+            # An alias has no events of its own.
+            strangers = [user for user, bodies in found.items() if not bodies]
+            for alias, account in aliases.accounts_of(session, strangers).items():
+                found[alias] = read(account)
+        return [history_of(user, found[user]) for user in users]
 
     def events_of(self, user: str, limit: int) -> list[LiveEvent]:
         with self._database.reading() as session:
-            rows = event_log.latest(session, user, max(limit, 0))
+            rows = event_log.latest(session, aliases.account_of(session, user), max(limit, 0))
         return list(map(event_of, reversed(rows)))
 
     def events(self, since: int | None = None, until: int | None = None) -> Iterator[pl.DataFrame]:
         parts = self._parts("events", "person, body, extra", since, until, EVENTS_PART)
         return map(event_frame, parts)
 
+    def latest_events(self, until: int, limit: int) -> pl.DataFrame | None:
+        sql = """
+            SELECT time, arrival, person, body, extra FROM events
+            WHERE time < ? ORDER BY time DESC, arrival DESC LIMIT ?
+        """
+        with self._database.reading() as session:
+            rows = session.run(sql, until, max(limit, 0))
+        return event_frame(rows[::-1]) if rows else None
+
     def log(self, cards: Sequence[Card], revision: int) -> bool:
         contents = list(map(card_content, cards))
         with self._database.writing(durable=False) as session:
-            if _revision(session) > revision:
+            if documents.revision(session) > revision:
                 return False
-            _append(session, "cards", contents)
+            logs.append(session, "cards", _by_account(session, cards, contents))
         return True
 
     def cards(
@@ -83,16 +88,17 @@ class SqlStore(Store):
         return map(request_ids, self._parts("cards", "body", None, None, CARDS_PART))
 
     def set_aside(self, rejects: Sequence[Reject]) -> None:
+        rejects = rejects[-MOST_REJECTS:]
         contents = []
-        for reject in rejects[-MOST_REJECTS:]:
+        for reject in rejects:
             message = None if reject.user is None else reject.message
             body = as_json((reject.place, reject.reason, message)).decode()
             contents.append((reject.time, *identity(reject.user), body, None))
         with self._database.writing() as session:
-            _append(session, "rejects", contents)
+            logs.append(session, "rejects", _by_account(session, rejects, contents))
             sql = "SELECT id FROM rejects WHERE time IS NOT NULL ORDER BY arrival DESC"
             session.discard("rejects", [number for (number,) in session.run(sql)[MOST_REJECTS:]])
-            _trim(session, "rejects")
+            logs.trim(session, "rejects")
 
     def rejects(self) -> list[Reject]:
         with self._database.reading() as session:
@@ -104,30 +110,27 @@ class SqlStore(Store):
         return list(found.values())
 
     def merge(self, source: str, target: str) -> int:
-        owner, person = identity(target)
-        if identity(source) == (owner, person):
+        if identity(source) == identity(target):
             return 0
         with self._database.writing() as session:
+            account = aliases.link(session, source, target)
             for log in ("cards", "rejects"):
-                for rows in _take(session, log, source):
-                    first = advance(session, log, len(rows))
-                    given = [
-                        row._replace(id=number, owner=owner, person=person)
-                        for number, row in enumerate(rows, first)
-                    ]
-                    session.insert(log, given)
-            return event_log.merge(session, source, target)
+                logs.merge(session, log, source, account)
+            return event_log.merge(session, source, account)
 
-    def erase(self, user: str, marks: Mapping[str, Any]) -> int:
+    def erase(self, user: str) -> int:
         with self._database.writing() as session:
-            count = sum(map(len, event_log.take(session, user)))
+            account = aliases.account_of(session, user)
+            count = sum(map(len, event_log.take(session, account)))
             for log in ("cards", "rejects"):
-                for _ in _take(session, log, user):
+                for _ in logs.take(session, log, account):
                     pass
-            # A message that was set aside keeps the id it was sent with, even after a merge.
-            quoted = as_json(as_json(user).decode()).decode()[1:-1]
-            session.discard("rejects", [row.id for row in _rejects(session) if quoted in row.body])
-            _write(session, "erased", marks)
+            ids = [account, *aliases.unlink(session, account)]
+            # Messages that were set aside can name a user in any field.
+            quoted = [as_json(as_json(each).decode()).decode()[1:-1] for each in ids]
+            naming = [row.id for row in _rejects(session) if any(q in row.body for q in quoted)]
+            session.discard("rejects", naming)
+            documents.write(session, ERASED, {mark_of(each).hex(): True for each in ids})
         self._database.purge()
         return count
 
@@ -139,24 +142,19 @@ class SqlStore(Store):
 
     def revision(self) -> int:
         with self._database.reading() as session:
-            return _revision(session)
+            return documents.revision(session)
 
     def documents(self, topics: Sequence[str], after: int = 0) -> list[Document]:
         if not topics:
             return []
-        sql = f"SELECT * FROM documents WHERE topic IN ({','.join('?' * len(topics))})"
         with self._database.reading() as session:
-            rows = session.run(f"{sql} AND revision > ?", *map(_text, topics), after)
-        found = [Document(decode(t), decode(key), decode(value), r) for t, key, value, r in rows]
-        return sorted(found, key=lambda each: (each.revision, each.key))
+            return documents.changed(session, topics, after)
 
     def edit(
         self, topic: str, keys: Sequence[str], change: Callable[[dict[str, Any]], Mapping[str, Any]]
     ) -> int:
         with self._database.writing() as session:
-            rows = _on_documents(session, "SELECT name, value", topic, keys)
-            values = {decode(key): decode(value) for key, value in rows if value != "null"}
-            return _write(session, topic, change(values))
+            return documents.write(session, topic, change(documents.read(session, topic, keys)))
 
     def close(self) -> None:
         self._database.close()
@@ -190,62 +188,20 @@ class SqlStore(Store):
                 event_log.remove(session, list(map(Logged._make, rows)))
             else:
                 session.discard(log, [number for (number,) in rows])
-            return _trim(session, log) or bool(rows)
+            return logs.trim(session, log) or bool(rows)
 
 
-def _text(value: Any) -> str:
-    return as_json(value).decode()
-
-
-def _revision(session: Session) -> int:
-    return session.run("SELECT revision FROM maylike")[0][0]
-
-
-def _append(session: Session, log: str, contents: Sequence[Row]) -> None:
-    first = advance(session, log, len(contents))
-    session.insert(log, [(number, number, *each) for number, each in enumerate(contents, first)])
-
-
-def _take(session: Session, log: str, user: str) -> Iterator[list[Logged]]:
-    """Remove all of a user's cards or rejects, and give them in steps."""
-    sql = f"SELECT * FROM {log} WHERE owner = ? AND person = ? LIMIT {STEP}"
-    while rows := list(map(Logged._make, session.run(sql, *identity(user)))):
-        session.discard(log, [row.id for row in rows])
-        yield rows
-
-
-def _trim(session: Session, log: str) -> bool:
-    """Delete blank rows from the start of a log, which frees their pages.
-
-    As many again stay, so that the pages which this rebalances hold nobody's data.
-    """
-    sql = f"SELECT id, time FROM {log} ORDER BY id LIMIT {2 * STEP}"
-    ((first, count, live),) = session.run(
-        f"SELECT min(id), count(*), count(time) FROM ({sql}) AS oldest"
-    )
-    if live or count < 2 * STEP:
-        return False
-    session.run(f"DELETE FROM {log} WHERE id < ?", first + STEP)
-    return True
+def _by_account(
+    session: Session, sent: Sequence[Card | Reject], contents: Sequence[Row]
+) -> list[Row]:
+    """Each content under its user's account."""
+    accounts = aliases.accounts_of(session, (each.user for each in sent))
+    return [
+        (row[0], *identity(accounts[each.user]), *row[3:]) if each.user in accounts else row
+        for each, row in zip(sent, contents, strict=True)
+    ]
 
 
 def _rejects(session: Session) -> list[Logged]:
     rows = session.run("SELECT * FROM rejects WHERE time IS NOT NULL ORDER BY arrival")
     return list(map(Logged._make, rows))
-
-
-def _on_documents(session: Session, verb: str, topic: str, keys: Sequence[str]) -> list[Row]:
-    found = []
-    for start in range(0, len(keys), STEP):
-        names = list(map(_text, keys[start : start + STEP]))
-        sql = f"{verb} FROM documents WHERE topic = ? AND name IN ({','.join('?' * len(names))})"
-        found += session.run(sql, _text(topic), *names)
-    return found
-
-
-def _write(session: Session, topic: str, values: Mapping[str, Any]) -> int:
-    revision = advance(session, "revision", 1)
-    texts = {_text(key): _text(value) for key, value in values.items()}
-    _on_documents(session, "DELETE", topic, list(values))
-    session.insert("documents", [(_text(topic), *pair, revision) for pair in texts.items()])
-    return revision

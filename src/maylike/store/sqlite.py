@@ -13,10 +13,13 @@ from typing import Any
 
 from maylike.errors import StoreError
 from maylike.store.database import PATIENCE, Database, Pool, Row, Session
+from maylike.store.schema import PERSONAL
 
 # The write-ahead log is folded into the file at this size, in bytes. A page that changed many
 # times meanwhile is copied once.
 LONGEST_WAL = 64 << 20
+# Earlier releases allow a statement only 999 values.
+OLDEST = (3, 32)
 _FAILURES = (sqlite3.Error, OSError)
 _ADVICE = {
     "SQLITE_BUSY": "Another program is holding its lock: try again, or stop that program.",
@@ -59,7 +62,7 @@ class _Connection(Session):
 
     def discard(self, table: str, ids: Sequence[int]) -> None:
         # Deleting would rebalance the pages, which leaves stray copies of the neighbouring rows.
-        blanks = "time = NULL, owner = NULL, person = NULL, body = NULL, extra = NULL"
+        blanks = ", ".join(f"{column} = NULL" for column in chain(*PERSONAL[table]))
         self.run_on(f"UPDATE {table} SET {blanks} WHERE id IN ({{given}})", list(zip(ids)))
 
     def close(self) -> None:
@@ -88,10 +91,8 @@ class _Writer(_Connection):
         if not self._is_set_up:
             self._set_up(deadline)
         self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        # Most of the copying goes on beside the other writers, and only the rest holds them up.
-        is_due = self._wal.stat().st_size > LONGEST_WAL and self._checkpoint("PASSIVE")
         with self._turn(deadline):
-            if is_due:
+            if self._wal.stat().st_size > LONGEST_WAL:
                 self._empty_wal("RESTART", deadline, readers_wait=0.02)
             self._insist("BEGIN IMMEDIATE", deadline)
 
@@ -150,13 +151,14 @@ class _Writer(_Connection):
             raise TimeoutError
 
     def _empty_wal(self, mode: str, deadline: float, readers_wait: float) -> bool:
-        """With the turnstile held: wait for the writer at work, and then briefly for readers."""
+        """With the turnstile held: wait for the writer at work, and then briefly for readers.
+
+        Before SQLite 3.51.3, a checkpoint beside another connection's commit can lose that commit.
+        """
         self._insist("BEGIN IMMEDIATE", deadline)
         self.run("ROLLBACK")
-        return _poll(lambda: self._checkpoint(mode), time.monotonic() + readers_wait)
-
-    def _checkpoint(self, mode: str) -> bool:
-        return not self.run(f"PRAGMA wal_checkpoint({mode})")[0][0]
+        sql = f"PRAGMA wal_checkpoint({mode})"
+        return _poll(lambda: not self.run(sql)[0][0], time.monotonic() + readers_wait)
 
 
 def _poll(attempt: Callable[[], bool], deadline: float) -> bool:
@@ -171,6 +173,11 @@ class Sqlite(Database):
     join = "group_concat"
 
     def __init__(self, path: Path, create: bool) -> None:
+        if sqlite3.sqlite_version_info < OLDEST:
+            raise StoreError(
+                f"A store needs SQLite {OLDEST[0]}.{OLDEST[1]}, and this Python has "
+                f"{sqlite3.sqlite_version}.\nUse a Python with a newer one, or PostgreSQL."
+            )
         self.name = str(path)
         self.words = {"integer": "INTEGER", "bytes": "BLOB", "clustered": "WITHOUT ROWID"}
         try:
