@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from maylike.config import Config
+from maylike.config import Config, EmbeddingSettings
 from maylike.data.catalogue import Catalogue
 from maylike.data.filters import Selection
 from maylike.data.histories import Histories
@@ -20,6 +20,7 @@ from maylike.errors import NothingToLearn
 from maylike.kernels.arrays import Bools, Floats, Int32s
 from maylike.kernels.lanes import aligned_rows
 from maylike.kernels.ragged import Ragged
+from maylike.kernels.threads import spans
 from maylike.parts import Parts
 from maylike.progress import Report, silent
 
@@ -27,6 +28,7 @@ from maylike.progress import Report, silent
 LENDERS, ATTRIBUTE_SHARE = 6, np.float32(0.5)
 # An item with fewer events than this borrows for the share that it lacks.
 WARM = 3
+_BORROWERS = 2**16
 
 
 @dataclass(frozen=True)
@@ -129,14 +131,21 @@ def _borrow(
         return
     lenders = Selection(is_described & (counts >= min(WARM, counts.max())))
     alike = lookalikes(catalogue, cold, lenders, LENDERS, config.threads)
+    for span in spans(len(cold), _BORROWERS):
+        some, lent = cold[span], alike.take(span)
+        borrowed = _borrowed(units, vectors, lent, held.take(some), config.embedding)
+        evidence = lent.with_values(counts[lent.keys]).totals()[:, 0]
+        own = (counts[some, None] / WARM).astype(np.float32)
+        units[some] = unit_rows(
+            own * units[some], (1 - own) * attested(borrowed, evidence, config.embedding)
+        )
+
+
+def _borrowed(
+    units: Floats, vectors: Vectors, alike: Ragged, held: Ragged, settings: EmbeddingSettings
+) -> Floats:
     lent = weighted_sums(alike.with_values(alike.values**2), units)
-    if config.embedding.evidence:
+    if settings.evidence:
         lent[:, 0] = 0
-    own_values = held.take(cold).with_values(np.ones(held.lengths[cold].sum()))
-    described = unit_rows(weighted_sums(own_values, vectors.attributes))
-    borrowed = unit_rows(unit_rows(lent), ATTRIBUTE_SHARE * described)
-    evidence = alike.with_values(counts[alike.keys]).totals()[:, 0]
-    own = (counts[cold, None] / WARM).astype(np.float32)
-    units[cold] = unit_rows(
-        own * units[cold], (1 - own) * attested(borrowed, evidence, config.embedding)
-    )
+    described = weighted_sums(held.with_values(np.ones(len(held.keys))), vectors.attributes)
+    return unit_rows(unit_rows(lent), ATTRIBUTE_SHARE * unit_rows(described))

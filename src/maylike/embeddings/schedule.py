@@ -13,7 +13,7 @@ from maylike.progress import Report, part_of, silent
 BUDGET = 40_000_000
 LEAST_EPOCHS, MOST_EPOCHS = 3, 60
 # A log so long that the least epochs would pass over more events than this gets fewer.
-MOST_PASSED = 150_000_000
+MOST_PASSED = 200_000_000
 # Tried in this order, for as long as each beats the one before.
 EXPONENTS = (1.0, 0.5, 0.0, -0.5)
 USUAL_EXPONENT = 0.5

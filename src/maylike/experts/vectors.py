@@ -11,6 +11,7 @@ from maylike.data.catalogue import Catalogue
 from maylike.data.filters import Selection
 from maylike.data.queries import LATEST, RECENT, SECONDS_AGO, Queries
 from maylike.embeddings.embedding import Embedding
+from maylike.embeddings.neighbourhoods import neighbourhoods
 from maylike.embeddings.schedule import Plan
 from maylike.errors import NothingToLearn
 from maylike.experts.expert import Follower, Lessons, Proposals
@@ -146,9 +147,11 @@ class RecentTaste(Embedded):
 
 def _neighbours(embedding: Embedding, items: Int32s, threads: int) -> Ragged:
     among = Selection(embedding.known)
-    close = embedding.index.nearest(embedding.units[items], NEIGHBOURS + 1, among, threads)
-    close = close.where((close.keys != items[close.owners]) & (close.values[:, 0] > 0.1))
-    return close.with_values(close.values**SHARPNESS / NEIGHBOURS)
+    lists = [Ragged.empty(0, 1)]
+    for batch, close in neighbourhoods(embedding.index, items, NEIGHBOURS + 1, among, threads):
+        kept = close.where((close.keys != batch[close.owners]) & (close.values[:, 0] > 0.1))
+        lists.append(kept.with_values(kept.values**SHARPNESS / NEIGHBOURS))
+    return Ragged.stack(lists)
 
 
 @kernel
