@@ -2,6 +2,7 @@ import pytest
 
 from maylike.errors import InputError
 from maylike.reading.events import read_events
+from maylike.reading.items import read_items
 from maylike.reading.settings import DataSettings
 
 
@@ -61,3 +62,55 @@ def test_typed_numbers_ignore_the_decimal_comma():
 def test_a_bad_dwell_is_a_bad_row(write, cell):
     with pytest.raises(InputError, match=f'line 3: .*"{cell}"'):
         read_events(write(f"user,item,dwell\nu,a,n/a\nu,a,{cell}\n"))
+
+
+@pytest.mark.parametrize(
+    ("cell", "price"),
+    [
+        ("12,- €", 12),
+        ("CHF 12.–", 12),
+        ("-$12", -12),
+        ("1 234,50 zł", 1234.5),
+        ("Rs. 1,23,456.00", 123_456),
+        ("Rp 1.200.000", 1_200_000),
+        ("$12 / night", 12),
+        ("¥1200起", 1200),
+        ("1.2k", None),
+        ("1.2万", None),
+    ],
+)
+def test_prices_as_shops_show_them(prices, cell, price):
+    assert prices([cell]) == [price]
+
+
+def test_rates_for_other_periods_are_not_mixed(prices):
+    assert prices(["$5/night", "$6/night", "$30/week"]) == [5, 6, None]
+
+
+def test_another_column_shows_the_decimal_comma(write):
+    path = write("item\tprice\tlat\na\t1.200\t47,3761\n")
+    assert read_items(path).table.select("price", "lat").rows() == [(1200, 47.3761)]
+    with pytest.raises(InputError, match="decimal_comma"):
+        read_items(write("item;price;lat\na;1.200;47.3761\n"))
+
+
+def test_degrees_have_no_thousands_and_may_name_their_side(write):
+    path = write("item;lat;lon\na;47,376;8.541\nb;33,9° S;18.4 E\nc;0°;3.7° W\n")
+    places = read_items(path).table.select("lat", "lon").rows()
+    assert places == [(47.376, 8.541), (-33.9, 18.4), (0, -3.7)]
+
+
+def test_dwell_may_be_a_duration(write):
+    events = read_events(write("user,item,dwell\nu,a,0:01:30\nu,a,01:00:00.5\nu,a,#DIV/0!\n"))
+    assert events.table["dwell"].to_list() == [90, 3600.5, None]
+    with pytest.raises(InputError, match='cannot read "1:30"'):
+        read_events(write("user,item,dwell\nu,a,1:30\n"))
+
+
+def test_attributes_read_as_they_would_without_a_cell_format(write):
+    formatted = write(
+        "item,fee,off,pool,tier,available\na,$1200,15%,TRUE,$$,WAHR\nb,$3,,False,$,n/a"
+    )
+    plain = write("item,fee,off,pool,tier,available\na,1200,.15,true,$$,1\nb,3,,false,$,", "b.csv")
+    assert read_items(formatted).table.equals(read_items(plain).table)
+    assert read_items(plain).table.row(0) == ("a", True, 1200, 0.15, "true", "$$")

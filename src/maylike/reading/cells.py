@@ -1,5 +1,6 @@
 """Any value as text, alone or by the column. Both forms give the same text."""
 
+import json
 import math
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -17,6 +18,14 @@ LIST_TYPES = (list, tuple, np.ndarray, pl.Series)
 EXACT_FLOAT_LIMIT = 2**53
 # How people and programs write "no value" among numbers and dates. Among ids these are ids.
 _PLACEHOLDERS = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "--", "–", "—", "?"]
+_PLACEHOLDERS += ["#value!", "#div/0!", "#ref!", "#name?", "#num!", "#null!", "<na>"]
+# Around a value these are not part of it: spaces, padding, and what pasting leaves unseen.
+_BLANKS = (
+    " \t\n\r\v\f\0\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u200b\u200e\u200f\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
+)
+# A spreadsheet saves a long number as it shows it, such as 1.23457E+15.
+_ABRIDGED = r"^[1-9][.,][0-9]{1,5}E\+[1-9][0-9]$"
 
 
 def as_id(value: object) -> str:
@@ -46,7 +55,7 @@ def cell_text(value: Any) -> str | None:
     if isinstance(value, str):
         # JavaScript cuts text in the middle of an emoji, and UTF-8 cannot hold the half.
         whole = value if value.isascii() else value.encode(errors="replace").decode()
-        return whole.strip() or None
+        return whole.strip(_BLANKS) or None
     if type(value) is int:
         return str(value)
     # The names are those of pandas' missing values.
@@ -65,10 +74,21 @@ def cell_text(value: Any) -> str | None:
     if isinstance(value, bytes):
         return cell_text(value.decode(errors="backslashreplace"))
     if isinstance(value, Mapping):
-        return msgspec.json.encode(value, enc_hook=str).decode()
+        return cell_text(_json_text(value))
     if isinstance(value, LIST_TYPES):
         return "|".join(filter(None, map(cell_text, value))) or None
     return str(value)
+
+
+def _json_text(value: Mapping[Any, Any]) -> str:
+    try:
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    except (UnicodeEncodeError, TypeError):
+        # Half an emoji, or a key that JSON has no place for.
+        named = {str(key): inner for key, inner in value.items()}
+        return json.dumps(
+            named, ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True
+        )
 
 
 def _float_text(value: float) -> str:
@@ -82,7 +102,7 @@ def cell_list(value: Any) -> list[str]:
 
 
 def trimmed(text: pl.Expr) -> pl.Expr:
-    return text.str.strip_chars().replace("", None)
+    return text.str.strip_chars(_BLANKS).replace("", None)
 
 
 def column_text(column: pl.Series) -> pl.Series:
@@ -127,6 +147,12 @@ def column_names(text: pl.Series) -> pl.Series:
 def first_text(column: pl.Series) -> str:
     """The first value, as a sample of how the column is written."""
     return str(column.first(ignore_nulls=True) or "")
+
+
+def is_abridged(text: pl.Series) -> pl.Series:
+    """Which values are numbers whose last digits a spreadsheet has dropped."""
+    suspects = text.str.contains("E+", literal=True)
+    return text.str.contains(_ABRIDGED) if suspects.any() else suspects
 
 
 def is_placeholder(text: pl.Series) -> pl.Series:

@@ -17,9 +17,15 @@ from maylike.reading.tables import Table
 FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "available", "in stock"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "unavailable", "sold out"], False),
+    **dict.fromkeys(["in_stock", "instock"], True),
+    **dict.fromkeys(["out of stock", "out_of_stock", "outofstock", "not available"], False),
+    # As spreadsheets in other languages save them.
+    **dict.fromkeys(["wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "是"], True),
+    **dict.fromkeys(["falsch", "faux", "falso", "onwaar", "否"], False),
 }
 # A postcode or a long id: as a number it would lose its leading zeros or its last digits.
 _CODE = r"^(0[0-9]|[0-9]{16})"
+_NUMBER_LIKE = r"^[\d\s.,'’eE+\u2212\p{Sc}%-]+$"
 _ROW = "#row"
 
 
@@ -66,7 +72,10 @@ def text_columns(schema: pl.Schema) -> set[str]:
 def _read_available(table: Table) -> pl.Series:
     given = table.text("available").str.to_lowercase()
     flags = given.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
-    table.reject(flags.is_null() & given.is_not_null(), "available", advice="Write true or false.")
+    placeholders = is_placeholder(given)
+    table.note_missing(placeholders, "available")
+    unread = flags.is_null() & given.is_not_null() & ~placeholders
+    table.reject(unread, "available", advice="Write true or false.")
     return flags
 
 
@@ -101,19 +110,22 @@ def _read_attribute(table: Table, name: str, is_text: bool) -> pl.Series:
     if given.dtype == pl.List:
         return column_lists(given)
     text = column_names(column_text(given))
+    if text.str.contains("(?i)^(true|false)$").all():
+        return text.str.to_lowercase()
     if text.str.contains("|", literal=True).any():
         return column_lists(text)
     placeholders = is_placeholder(text)
     values = text.filter(~placeholders).drop_nulls()
     # Only a column that may be numbers is asked for its decimal mark, as that can fail.
-    may_be_numbers = values.str.contains(r"^[\d\s.,'’eE+\u2212-]+$") & ~values.str.contains(_CODE)
+    may_be_numbers = values.str.contains(_NUMBER_LIKE) & ~values.str.contains(_CODE)
     if is_text or values.is_empty() or not may_be_numbers.all():
         return text
-    numbers, unread = parse_numbers(table, name)
+    numbers, unread = parse_numbers(table, name, units=[r"\p{Sc}|%"])
     if (unread & ~placeholders).any():
         return text
     table.note_missing(unread, name)
-    return numbers
+    # As a spreadsheet holds them, 15% is 0.15.
+    return (numbers / 100).zip_with(text.str.ends_with("%").fill_null(False), numbers)
 
 
 def _one_row_each(table: Table, items: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,9 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1.234,5 or $1 234."""
 
+import math
+from collections.abc import Iterable
+from functools import reduce
+
 import polars as pl
 
 from maylike.errors import InputError
@@ -7,32 +11,57 @@ from maylike.reading.cells import column_text, is_placeholder
 from maylike.reading.sheets import counted
 from maylike.reading.tables import Table
 
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|[A-Z]{3}|元|円"
+_CURRENCY = (
+    r"[A-Z]{0,2}\p{Sc}|[A-Z]{3}|[元円원]|RM|Rp\.?|Rs\.?|Fr\.?|Ft|Kč|TL|"
+    r"(?i:usd|eur(?:os?)?|gbp|cny|rmb|dollars?|kr|zł|lei|руб|грн|лв)\.?"  # noqa: RUF001
+)
+# Such as "/night". 起 is "from".
+_RATE = r"(?:/ ?|\bper )\pL+$|起$"
+# The columns whose numbers show which decimal mark a table has.
+_MEASURES = ("lat", "lon", "price", "dwell")
 
 
 def read_numbers(table: Table, column: str, lowest: float, highest: float) -> pl.Series:
     """Float64. A value that is out of range, or is neither a number nor "n/a", is a bad row."""
-    numbers, unread = parse_numbers(table, column)
+    numbers, unread = parse_numbers(table, column, largest=max(-lowest, highest))
     if unread.any():
-        placeholders = is_placeholder(column_text(table.frame[column]))
+        text = column_text(table.frame[column])
+        numbers = numbers.fill_null(_measured(text, column))
+        placeholders = is_placeholder(text)
         table.note_missing(placeholders, column)
-        table.reject(unread & ~placeholders, column, advice="Write a plain number.")
+        unread &= numbers.is_null() & ~placeholders
+        table.reject(unread, column, advice="Write a plain number.")
     advice = f"It must be between {lowest:,} and {highest:,}."
     table.reject((numbers < lowest) | (numbers > highest), column, "{} is out of range", advice)
     return numbers
 
 
+def _measured(text: pl.Series, column: str) -> pl.Series:
+    """Degrees such as 8.54° W, and seconds such as 0:01:30."""
+    if column in ("lat", "lon"):
+        sides = "NS" if column == "lat" else "EW"
+        pattern = rf"^(?<size>-?\d+(?:[.,]\d+)?) ?[°º]? ?(?<side>[{sides}])?$"
+        size, side = text.str.extract_groups(pattern).struct.unnest()
+        degrees = size.str.replace(",", ".").cast(pl.Float64, strict=False)
+        return (-degrees.abs()).zip_with(side.eq_missing(sides[1]), degrees)
+    clock = text.str.extract_groups(r"^(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$").struct.unnest()
+    hours, minutes, seconds = clock.cast(pl.Float64, strict=False)
+    return hours * 3600 + minutes * 60 + seconds
+
+
 def read_prices(table: Table) -> pl.Series:
     """Float64. "On request" is common, and no reason to lose the row, so it is only reported."""
-    prices, unread = parse_numbers(table, "price", unit=_CURRENCY)
+    prices, unread = parse_numbers(table, "price", units=(_RATE, _CURRENCY))
     table.note_missing(unread, "price")
     return prices
 
 
-def parse_numbers(table: Table, column: str, unit: str = "") -> tuple[pl.Series, pl.Series]:
+def parse_numbers(
+    table: Table, column: str, units: Iterable[str] = (), largest: float = math.inf
+) -> tuple[pl.Series, pl.Series]:
     """The column's finite numbers, and a mask of the values that are something else.
 
-    `unit` is a pattern for what may stand before or after a number.
+    `units` are patterns for what may stand before or after a number, from the outside in.
     """
     given = table.frame[column]
     if given.dtype.is_numeric():
@@ -41,10 +70,27 @@ def parse_numbers(table: Table, column: str, unit: str = "") -> tuple[pl.Series,
         given = column_text(given)
         numbers = given.cast(pl.Float64, strict=False)
         plain = numbers.null_count() == given.null_count()
-        if not plain or table.settings.decimal_comma or _has_semicolons(table):
-            numbers = _parse_written(table, _without_unit(given.str.normalize("NFKC"), unit))
+        if not plain or _may_group_by_points(table, column):
+            text = reduce(_without_unit, units, given.str.normalize("NFKC"))
+            numbers = _parse_written(table, text, largest)
     numbers = numbers.set(~numbers.is_finite(), None)
     return numbers, numbers.is_null() & given.is_not_null()
+
+
+def _may_group_by_points(table: Table, column: str) -> bool:
+    if table.settings.decimal_comma is not None:
+        return table.settings.decimal_comma
+    return _has_semicolons(table) or _others_show_comma(table, column)
+
+
+def _others_show_comma(table: Table, column: str) -> bool:
+    """A point would prove less, as latitudes keep theirs among prices such as 1.200."""
+    others = (table.frame[name] for name in _MEASURES if name != column and name in table)
+    return any(
+        text.head(1000).str.contains(r"^-?\d+,(\d{1,2}|\d{4,})$").any()
+        for text in others
+        if text.dtype == pl.String
+    )
 
 
 def _has_semicolons(table: Table) -> bool:
@@ -54,18 +100,21 @@ def _has_semicolons(table: Table) -> bool:
 
 def _without_unit(text: pl.Series, unit: str) -> pl.Series:
     """Amounts in different currencies do not compare, so only the commonest unit is removed."""
-    if not unit:
-        return text
     units = text.filter(text.str.contains("[0-9]")).str.extract(f"({unit})").drop_nulls()
     if units.is_empty():
         return text
     commonest = units.mode().sort()[0]
-    return text.str.strip_prefix(commonest).str.strip_suffix(commonest).str.strip_chars()
+    mark = pl.escape_regex(commonest)
+    return text.str.replace(rf"^([-+]?){mark} *", "$1").str.replace(rf" *{mark}$", "")
 
 
-def _parse_written(table: Table, text: pl.Series) -> pl.Series:
-    text = text.str.replace("\N{MINUS SIGN}", "-", literal=True)
+def _parse_written(table: Table, text: pl.Series, largest: float) -> pl.Series:
+    # A price such as 12,- has no cents.
+    text = text.str.replace("^[\N{MINUS SIGN}–]", "-").str.replace(r"(\d[.,])[-–—]+$", "${1}00")
     with_point, with_comma = _parse_with(text, ".", ","), _parse_with(text, ",", ".")
+    if largest < 1000:
+        # A latitude has no thousands.
+        return with_point.set(with_point.abs() > with_comma.abs(), None).fill_null(with_comma)
     doubtful = with_point != with_comma
     if doubtful.any() and _has_decimal_comma(table, doubtful, with_point, with_comma):
         return with_comma.fill_null(with_point)
@@ -74,7 +123,8 @@ def _parse_written(table: Table, text: pl.Series) -> pl.Series:
 
 def _parse_with(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
     group = f"[{thousands} '’]"
-    whole = rf"(\d*|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    # In India, the groups above the last have two digits.
+    whole = rf"(\d*|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"
     fits = text.str.contains(rf"^[+-]?{whole}([{decimal}]\d*)?([eE][+-]?\d+)?$")
     plain = text.str.replace_all(group, "").str.replace(decimal, ".", literal=True)
     return plain.cast(pl.Float64, strict=False).set(~fits, None)
@@ -83,13 +133,15 @@ def _parse_with(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
 def _has_decimal_comma(
     table: Table, doubtful: pl.Series, with_point: pl.Series, with_comma: pl.Series
 ) -> bool:
-    """Settle values such as 1,234 by the setting, or else by the rest of their column."""
+    """Settle values such as 1,234 by the setting, or else by the rest of their table."""
     if table.settings.decimal_comma is not None:
         return table.settings.decimal_comma
     some_need_comma = (with_point.is_null() & with_comma.is_not_null()).any()
     some_need_point = (with_comma.is_null() & with_point.is_not_null()).any()
     if some_need_comma != some_need_point:
         return some_need_comma
+    if not some_need_comma and _others_show_comma(table, with_point.name):
+        return True
 
     problem = table.describe(doubtful, with_point.name, "cannot tell the decimal mark of {}")
     problem += f" ({counted(int(doubtful.sum()), 'row')})"

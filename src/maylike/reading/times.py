@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from maylike.reading.cells import column_text, first_text, is_placeholder
+from maylike.reading.cells import column_text, first_text, is_abridged, is_placeholder
 from maylike.reading.dates import join_date_and_clock, respell_as_iso
 from maylike.reading.settings import DataSettings
 from maylike.reading.tables import Table
@@ -30,6 +30,8 @@ _ISO = re.compile(
 _UNIFORM = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.(\d{9}|\d{6}|\d{3}))?(.*))?")
 _OFFSET = re.compile(r" ?(?:UTC|GMT)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", re.ASCII)
 _UTC_NAMES = ("Z", "UTC", "GMT", " UTC")
+
+_NAMED_ZONE = r":\d\d( [AP]M)? ([A-Z]{1,3}[SDE]T|\w+/\w+)\b"
 
 
 class Times(NamedTuple):
@@ -98,6 +100,8 @@ def _reject_unread(table: Table, column: str, unread: pl.Series, required: bool)
         f"format. If the column holds no times, {table.layout.how_to_set(column, '')}."
     )
     table.reject(text.cast(pl.Float64, strict=False).is_finite(), column, advice=advice)
+    advice = "Give the zone as an offset, or name it as timezone under [data] in the config."
+    table.reject(text.str.contains(_NAMED_ZONE), column, advice=advice)
     table.reject(text.is_not_null(), column)
 
 
@@ -117,16 +121,27 @@ def _from_untyped(table: Table, given: pl.Series) -> Times:
         given = column_text(given)
         if uniform := _from_uniform_iso(given, timezone):
             return uniform
+        advice = "A spreadsheet has dropped its last digits: export the times again, in full."
+        table.reject(is_abridged(given), given.name, advice=advice)
     instants, offsets = _from_epoch(given), None
     for respell in (False, True):
         if instants.null_count() == given.null_count():
             break
         text = column_text(given.set(instants.is_not_null(), None))
+        if respell:
+            instants = instants.fill_null(_from_epoch(_ungrouped(text)))
+            text = text.set(instants.is_not_null(), None)
         more = _from_iso(respell_as_iso(table, text) if respell else text, timezone)
         instants = instants.fill_null(more.instants)
         if more.offsets is not None:
             offsets = more.offsets if offsets is None else offsets.fill_null(more.offsets)
     return Times(instants, offsets)
+
+
+def _ungrouped(text: pl.Series) -> pl.Series:
+    """Epoch numbers with grouped thousands or a decimal comma, written plainly."""
+    grouped = text.str.extract(r"^(\d{1,3}(?:[,.\s'’]\d{3}){3,})$").str.replace_all(r"\D", "")
+    return grouped.fill_null(text.str.extract(r"^(\d{9,},\d+)$").str.replace(",", "."))
 
 
 def _from_epoch(given: pl.Series) -> pl.Series:
