@@ -1,7 +1,6 @@
 """Every setting, declared once, and the reading of them from TOML or a mapping."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, get_args
@@ -12,9 +11,11 @@ from msgspec import Meta, Struct, StructMeta
 from msgspec.structs import replace
 
 from maylike.errors import ConfigError, problem_and_place, suggestion
+from maylike.reading.actions import KNOWN_ACTIONS
+from maylike.reading.documents import own_spelling, respelled
+from maylike.reading.documents import read_toml as read_toml
+from maylike.reading.headers import plain_name
 from maylike.reading.settings import DataSettings
-
-LARGEST_TOML = 5_000_000
 
 
 class EmbeddingSettings(Struct, frozen=True):
@@ -156,10 +157,12 @@ def read_config(source: ConfigSource | list[ConfigSource] = None, **overrides: A
     for layer in [*source, overrides] if isinstance(source, list) else [source, overrides]:
         if isinstance(layer, str | os.PathLike):
             where, layer = str(layer), read_toml(Path(layer))
-        settings = _merged(settings, _with_preset(_plain(layer or {}), where))
+        layer = _in_our_words(_plain(layer or {}), where)
+        settings = _merged(settings, _with_preset(layer, where))
     refuse_unknown(settings, Config, where)
     try:
-        return msgspec.convert(settings, Config)
+        # Not strict, since people put numbers in quotes.
+        return msgspec.convert(settings, Config, strict=False)
     except msgspec.ValidationError as error:
         if isinstance(error.__cause__, ConfigError):
             raise ConfigError(f"{where}: {error.__cause__}") from None
@@ -176,24 +179,32 @@ def _plain(settings: Any) -> dict[str, Any]:
     return dict(msgspec.to_builtins(settings, enc_hook=builtin))
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > LARGEST_TOML:
-            raise ConfigError(f"{path} is over the limit of {LARGEST_TOML // 10**6} MB.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot read the file: {error.strerror}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise ConfigError(f"{path}: the file must be TOML, saved as UTF-8. {error}.") from None
+def _in_our_words(layer: dict[str, Any], where: str) -> dict[str, Any]:
+    """`Kind = "RankBoost"` is `kind = "rankboost"`, and so with columns and actions."""
+    layer = respelled(layer, Config, where)
+    if isinstance(experts := layer.get("leave_out"), list):
+        layer["leave_out"] = [
+            plain_name(each) if isinstance(each, str) else each for each in experts
+        ]
+    if not isinstance(data := layer.get("data"), dict):
+        return layer
+    for setting in ("columns", "item_columns"):
+        if isinstance(headers := data.get(setting), dict):
+            data[setting] = {plain_name(str(ours)): header for ours, header in headers.items()}
+    if isinstance(meanings := data.get("actions"), dict):
+        data["actions"] = {text: own_spelling(meanings[text], KNOWN_ACTIONS) for text in meanings}
+    return layer
 
 
 def _with_preset(settings: dict[str, Any], where: str) -> dict[str, Any]:
     """Spell out the shorthands: `ranker = "auto"`, `sequence = "lstm"`, and a preset."""
     for part in ("ranker", "sequence"):
         if isinstance(settings.get(part), str):
-            settings[part] = {"kind": settings[part]}
+            settings |= respelled({part: {"kind": settings[part]}}, Config, where)
     section = settings.get("embedding")
-    if not isinstance(section, dict) or (name := section.pop("preset", None)) is None:
+    if not isinstance(section, dict):
+        return settings
+    if (name := own_spelling(section.pop(own_spelling("preset", section), None), PRESETS)) is None:
         return settings
     if str(name) not in PRESETS:
         raise ConfigError(f'{where}: there is no preset "{name}". {suggestion(str(name), PRESETS)}')

@@ -10,10 +10,11 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 from msgspec import Meta, Struct
 
-from maylike.config import DemandName, read_toml, refuse_unknown
+from maylike.config import DemandName, refuse_unknown
 from maylike.data.filters import check_spelling
 from maylike.errors import ConfigError, InputError, problem_and_place, suggestion
 from maylike.reading.actions import KNOWN_ACTIONS, canonical_action
+from maylike.reading.documents import own_spelling, read_toml, respelled
 from maylike.reading.settings import DataSettings
 
 MOST_RULES = 5000
@@ -93,7 +94,12 @@ def read_rules(source: RuleSource) -> tuple[Rule, ...]:
         document = read_toml(TRAVEL_PACK if source == "travel" else Path(source))
         if not document:
             raise ConfigError(f'{source} is empty. To have no rules on purpose, write "rule = []".')
-    entries = document.pop("rule", [])
+    entries = document.pop(own_spelling("rule", document), None)
+    if entries is None:
+        entries = document.pop(own_spelling("rules", document), [])
+    if isinstance(entries, dict):
+        # One rule, under [rule].
+        entries = [entries]
     if document or not (isinstance(entries, list) and all(isinstance(e, dict) for e in entries)):
         found = next(iter(document), "rule")
         raise ConfigError(f'A file of rules holds only [[rule]] tables, and "{found}" is not one.')
@@ -101,19 +107,22 @@ def read_rules(source: RuleSource) -> tuple[Rule, ...]:
         raise ConfigError(f"There are {len(entries):,} rules, and the limit is {MOST_RULES:,}.")
     rules: dict[str, Rule] = {}
     for number, entry in enumerate(entries, 1):
-        rule = _rule(entry, str(entry.get("id", f"number {number}"))[:80])
+        rule = _rule(entry, str(entry.get(own_spelling("id", entry), f"number {number}"))[:80])
         if rules.setdefault(rule.id, rule) is not rule:
             raise fault(rule.id, "id", "an earlier rule has the same id.")
     return tuple(rules.values())
 
 
 def _rule(entry: dict[str, Any], name: str) -> Rule:
+    entry = respelled(entry, Rule, f'Rule "{name}"')
     refuse_unknown(entry, Rule, f'Rule "{name}"', noun="field")
     try:
         # Not strict, since people put numbers in quotes.
         rule = msgspec.convert(entry, Rule, strict=False)
     except msgspec.ValidationError as error:
         problem, place = problem_and_place(error)
+        if "regex" in problem:
+            problem = "An id has up to 80 letters, digits, _, . and -, and no spaces"
         raise fault(name, place or problem.split()[-1], f"{problem}.") from None
     _check_words(rule)
     target, trigger = rule.target, rule.trigger
