@@ -22,7 +22,8 @@ def test_worked_example_of_the_back_off():
     fitted = Studied(beijing()).lessons.fitted(PlacePopularity)
     counts = ragged([{0: 1e8, 1: 9e8}, {0: 20, 1: 80}, {0: 8, 1: 12}, {0: 2}])
     counts = counts.with_values(counts.values.repeat(2, axis=1))
-    expert = replace(fitted, counts=counts, strengths=np.full(5, 10, np.float32))
+    strengths = np.full(5, 10, np.float32)
+    expert = replace(fitted, counts=counts, totals=counts.totals(), strengths=strengths)
     rates = expert.rates(np.int32([[0, -1, 1, 2, -1, 3]]), ragged([{0: 0}]))
     assert rates[0, :4] == pytest.approx([0.1909, 0.3303, 0.3303, 0.4419], abs=1e-4)
 
