@@ -10,6 +10,7 @@ import pytest
 
 from maylike.cli.app import main
 from maylike.config import Config
+from maylike.rankers import LEARNERS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,8 +60,11 @@ def test_the_report_example_writes_its_page(follow):
     assert "<h1>Travel</h1>" in Path("report.html").read_text(encoding="utf-8")
 
 
-def test_the_rankers_examples_give_what_they_say(follow):
+def test_the_rankers_examples_give_what_they_say(follow, monkeypatch, capsys):
+    # So that later tests do not find the page's own ranker.
+    monkeypatch.setitem(LEARNERS, "linear", None)
     ran = follow("rankers.md")
+    assert "Least squares, from" in capsys.readouterr().out
     assert ran.parts.shape == (10, 4)
     assert ran.value == pytest.approx(0.6)
 

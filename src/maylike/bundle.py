@@ -84,7 +84,8 @@ def read(folder: Path, kind: type[Value], named: Mapping[type, Iterable[type]]) 
                 return msgspec.convert(part, choice, dec_hook=attach)
         raise ModelError(
             f"The model in {folder} needs a class of its own, the {wanted.__name__.lower()} "
-            f'"{part[_KIND]}". Open it from Python: maylike.load(folder, experts=[...]).'
+            f'"{part[_KIND]}". Open it from Python, with its class defined and, for an expert, '
+            "given: maylike.load(folder, experts=[...])."
         )
 
     try:

@@ -60,7 +60,8 @@ class UpdateSettings(Struct, frozen=True):
 
 
 class RankerSettings(Struct, frozen=True):
-    kind: Literal["lambdamart", "rankboost", "bayes", "auto"] = "lambdamart"
+    # A name in `rankers.LEARNERS`, or "auto".
+    kind: str = "lambdamart"
     # The most trees; training stops earlier when validation stops improving.
     trees: Annotated[int, Meta(ge=1, le=5000)] = 250
     leaves: Annotated[int, Meta(ge=2, le=32)] = 32

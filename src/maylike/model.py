@@ -333,7 +333,8 @@ class Model:
 
 def load(folder: str | os.PathLike[str], *, experts: Sequence[type[Expert]] = ()) -> Model:
     """Open a saved model. `experts` are the classes of your own that it was trained with."""
-    model = bundle.read(Path(folder), Model, {Expert: (*STORED, *experts), Ranker: rankers.STORED})
+    fitted = [learner.fitted for learner in rankers.LEARNERS.values()]
+    model = bundle.read(Path(folder), Model, {Expert: (*STORED, *experts), Ranker: fitted})
     panel, reranker = model.recommender.panel, model.recommender.reranker
     for_lists = reranker.signals if reranker else LIST_SIGNALS
     if (panel.columns, for_lists) != (Panel.untried(panel.experts).columns, LIST_SIGNALS):

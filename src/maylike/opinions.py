@@ -9,7 +9,7 @@ import numpy as np
 from maylike.candidates import NOBODY, Candidates
 from maylike.kernels.arrays import Array, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
-from maylike.rankers import Evidence, Ranker
+from maylike.rankers import Ranker
 
 # How much of the score from history a card's ranker starts from.
 HISTORY_SHARE = 0.5
@@ -30,8 +30,7 @@ NO_OPINIONS = Opinions(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0,
 def scored(ranker: Ranker | None, signals: Floats, prior: Floats) -> Floats:
     if ranker is None:
         return prior
-    # Subjective Bayes weighs all the evidence itself.
-    return ranker.predict(signals) + prior * (not isinstance(ranker, Evidence))
+    return ranker.predict(signals) + prior * (not ranker.stands_alone)
 
 
 def with_rules(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from maylike import ConfigError, InputError, bundle
-from maylike.rankers import STORED, Examples, LambdaMART, RankBoost, Ranker, SubjectiveBayes
+from maylike import ConfigError, InputError, bundle, train
+from maylike.rankers import Examples, LambdaMART, RankBoost, Ranker, SubjectiveBayes
 from maylike.rankers.ranker import soft_rank
 
 LEARNERS = [RankBoost(60), SubjectiveBayes(), LambdaMART(40, 8, least_rows=10, threads=1)]
@@ -16,6 +16,11 @@ every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=lambda each: ty
 @dataclass(frozen=True)
 class Holder:
     ranker: Ranker
+
+
+def test_a_misspelt_ranker_is_refused_before_the_log_is_read():
+    with pytest.raises(ConfigError, match='Did you mean "rankboost"'):
+        train("absent.csv", ranker="rankbost")
 
 
 def planted(seed, requests=400):
@@ -91,7 +96,7 @@ def test_contributions_add_up_to_the_score_and_name_its_causes(learner):
 def test_it_is_the_same_after_saving(learner, tmp_path):
     ranker, rows = learner.learn(planted(0)), planted(1).features
     bundle.write(tmp_path / "model", Holder(ranker))
-    opened = bundle.read(tmp_path / "model", Holder, {Ranker: STORED}).ranker
+    opened = bundle.read(tmp_path / "model", Holder, {Ranker: [learner.fitted]}).ranker
     assert opened.describe() == ranker.describe()
     np.testing.assert_array_equal(opened.predict(rows), ranker.predict(rows))
     np.testing.assert_array_equal(opened.contributions(rows), ranker.contributions(rows))

@@ -65,7 +65,9 @@ class Stage:
         counts = self.history["query"].drop_nulls().str.to_lowercase().alias("item").value_counts()
         words = counts.sort("count", "item", descending=True).head(SLOTS).with_row_index("rank", 1)
         cards = (
-            self.visits(LAUNCH, LAST_DAY).select("visit", "user", "day").join(words, how="cross")
+            self.visits(LAUNCH, LAST_DAY)
+            .select("visit", "user", "day")
+            .join(words, how="cross", maintain_order="left_right")
         )
         return self._reacted(
             cards.with_columns(type=pl.lit("query")), np.random.default_rng(self.seed)

@@ -28,8 +28,9 @@ from maylike.model import Model
 from maylike.progress import Progress
 from maylike.simulate import World
 from maylike.training.clicks import learn
-from maylike.training.learners import KINDS
 
+# The default comes first.
+KINDS = ("lambdamart", "rankboost", "bayes")
 JUDGED_IMPRESSIONS = 100
 # The pack is narrowed by device, and then by hour of day too, to make more rules.
 NARROWINGS: tuple[list[dict[str, Any]], ...] = (

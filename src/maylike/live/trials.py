@@ -48,7 +48,7 @@ class Trial:
         )
         first = pl.first("time", "arm")
         crossed = pl.col("arm").n_unique() > 1
-        day = own.sort("time").group_by("person").agg(first, crossed=crossed, **TALLY)
+        day = own.sort("time", "card").group_by("person").agg(first, crossed=crossed, **TALLY)
         both = pl.concat([self._users, day.select(_NOBODY.columns)], how="vertical_relaxed")
         self._users = both.group_by("person").agg(
             first, (crossed | pl.col("crossed").any()).alias("crossed"), pl.sum(*_SUMS)

@@ -4,13 +4,10 @@ from maylike.rankers.bayes import Evidence, SubjectiveBayes
 from maylike.rankers.forest import Forest
 from maylike.rankers.lambdamart import LambdaMART
 from maylike.rankers.rankboost import RankBoost, Stumps
-from maylike.rankers.ranker import Examples, Learner, Ranker
-
-# The kinds of fitted ranker that a model folder can hold.
-STORED: tuple[type[Ranker], ...] = (Forest, Stumps, Evidence)
+from maylike.rankers.ranker import LEARNERS, Examples, Learner, Ranker, learners_for
 
 __all__ = [
-    "STORED",
+    "LEARNERS",
     "Evidence",
     "Examples",
     "Forest",
@@ -20,4 +17,5 @@ __all__ = [
     "Ranker",
     "Stumps",
     "SubjectiveBayes",
+    "learners_for",
 ]

@@ -1,10 +1,13 @@
 """Subjective Bayes: each feature is a witness that multiplies the odds of a click."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from maylike.config import Config
 from maylike.errors import ConfigError
+from maylike.kernels.arrays import Array
 from maylike.progress import Report, silent
 from maylike.rankers.bins import Bins, bin_sums, check_bin_count
 from maylike.rankers.ranker import Examples, Learner
@@ -17,6 +20,7 @@ class Evidence(Steps):
     ratio. Features count as independent, so two copies of one count twice."""
 
     name = "bayes"
+    stands_alone = True
 
     def describe(self) -> str:
         return f"Subjective Bayes, {self.feature_count} features"
@@ -30,6 +34,8 @@ class SubjectiveBayes(Learner):
     to start with. Groups, offsets and validation play no part.
     """
 
+    fitted = Evidence
+
     bins: int = 16
     smoothing: float = 50.0
     seed: int = 0
@@ -39,6 +45,13 @@ class SubjectiveBayes(Learner):
         check_bin_count("SubjectiveBayes", self.bins)
         if not 0 < self.smoothing < np.inf:
             raise ConfigError(f"SubjectiveBayes needs smoothing above 0, and not {self.smoothing}.")
+
+    @classmethod
+    def configured(cls, config: Config, is_validated: bool) -> Self:
+        return cls(seed=config.seed, threads=config.threads)
+
+    def weighted(self, examples: Examples, multiples: Array) -> Examples:
+        return replace(examples, weights=examples.row_weights * multiples)
 
     def learn(
         self,

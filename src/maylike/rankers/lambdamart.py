@@ -2,10 +2,11 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from maylike.config import Config
 from maylike.errors import ConfigError, InputError, ModelError
 from maylike.kernels.arrays import Doubles
 from maylike.kernels.threads import thread_count
@@ -15,6 +16,9 @@ from maylike.rankers.lambdas import has_uneven_weights, lambdas
 from maylike.rankers.ranker import Examples, Learner, soft_rank
 
 PATIENCE = 40
+# The most leaves and the highest rate where there is no validation to stop by.
+SMALL_LEAVES = 12
+SMALL_RATE = 0.04
 # LightGBM's limit on one request's rows.
 MOST_ROWS = 10_000
 
@@ -26,6 +30,8 @@ class LambdaMART(Learner):
     If each request's rows share one weight, it scales the request. Otherwise every pair of
     rows weighs the product of their weights.
     """
+
+    fitted = Forest
 
     trees: int = 250
     leaves: int = MAX_LEAVES
@@ -40,6 +46,13 @@ class LambdaMART(Learner):
                 f"LambdaMART needs a tree or more, 2 to {MAX_LEAVES} leaves and a positive "
                 f"learning rate, and not {self}."
             )
+
+    @classmethod
+    def configured(cls, config: Config, is_validated: bool) -> Self:
+        chosen = config.ranker
+        leaves = chosen.leaves if is_validated else min(chosen.leaves, SMALL_LEAVES)
+        rate = chosen.learning_rate if is_validated else min(chosen.learning_rate, SMALL_RATE)
+        return cls(chosen.trees, leaves, rate, seed=config.seed, threads=config.threads)
 
     def learn(
         self,

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from maylike.config import Config
 from maylike.errors import ConfigError
-from maylike.kernels.arrays import Bools, Doubles
+from maylike.kernels.arrays import Array, Bools, Doubles
 from maylike.kernels.threads import thread_count
 from maylike.progress import Report, silent
 from maylike.rankers.bins import MISSING, SLOTS, Bins, bin_sums, check_bin_count
@@ -19,6 +20,8 @@ from maylike.rankers.ranker import Examples, Learner, soft_rank
 from maylike.rankers.steps import Steps
 
 PATIENCE = 60
+# The most rounds where there is no validation to stop by.
+SMALL_ROUNDS = 100
 # The exponential loss is least where H is half the log-odds.
 LOG_ODDS_PER_H = 2
 # A weak ranker that orders every pair has r = 1, and would get an infinite weight.
@@ -65,6 +68,8 @@ class RankBoost(Learner):
     `seed` picks the rows that place the bins of a large table.
     """
 
+    fitted = Stumps
+
     rounds: int = 300
     bins: int = 64
     seed: int = 0
@@ -74,6 +79,16 @@ class RankBoost(Learner):
         check_bin_count("RankBoost", self.bins)
         if self.rounds < 1:
             raise ConfigError(f"RankBoost needs a round or more, and not {self.rounds}.")
+
+    @classmethod
+    def configured(cls, config: Config, is_validated: bool) -> Self:
+        trees = config.ranker.trees
+        rounds = 4 * trees if is_validated else min(trees, SMALL_ROUNDS)
+        return cls(rounds, seed=config.seed, threads=config.threads)
+
+    def weighted(self, examples: Examples, multiples: Array) -> Examples:
+        # A pair is weighed by both of its rows.
+        return replace(examples, weights=np.sqrt(examples.row_weights))
 
     def learn(
         self,

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from maylike.errors import InputError
+from maylike.config import Config
+from maylike.errors import ConfigError, InputError, suggestion
 from maylike.kernels.arrays import Array, Doubles, Floats
 from maylike.progress import Report, silent
 
@@ -91,6 +92,8 @@ class Ranker(ABC):
     """
 
     name: ClassVar[str]
+    # Whether a score is the whole log-odds of a click, and not a correction to the experts' own.
+    stands_alone: ClassVar[bool] = False
     feature_count: int
     losses: tuple[float, ...] = ()
 
@@ -105,8 +108,8 @@ class Ranker(ABC):
         """
         return self._contributions(self._rows(features))
 
-    @abstractmethod
-    def _scores(self, rows: Floats) -> Floats: ...
+    def _scores(self, rows: Floats) -> Floats:
+        return self._contributions(rows).sum(axis=1)
 
     @abstractmethod
     def _contributions(self, rows: Floats) -> Floats: ...
@@ -123,7 +126,25 @@ class Ranker(ABC):
 
 
 class Learner(ABC):
-    """A frozen dataclass of settings. Fitting returns a ranker, and changes nothing."""
+    """A frozen dataclass of settings. Fitting returns a ranker, and changes nothing.
+
+    Once a subclass says what is `fitted`, a config can name that ranker and a model can hold it.
+    """
+
+    fitted: ClassVar[type[Ranker]]
+
+    def __init_subclass__(cls) -> None:
+        if "fitted" in vars(cls):
+            LEARNERS[cls.fitted.name] = cls
+
+    @classmethod
+    def configured(cls, config: Config, is_validated: bool) -> Self:
+        """For training a model. Without validation, examples are few and it should be small."""
+        return cls()
+
+    def weighted(self, examples: Examples, multiples: Array) -> Examples:
+        """For training a model: each row has its request's weight, and stands for `multiples`."""
+        return examples
 
     def fit(
         self,
@@ -142,6 +163,19 @@ class Learner(ABC):
         report: Report = silent,
     ) -> Ranker:
         """`validation` says when to stop."""
+
+
+LEARNERS: dict[str, type[Learner]] = {}
+
+
+def learners_for(kind: str) -> list[type[Learner]]:
+    """The one that a config names, or all of them for "auto"."""
+    if kind == "auto":
+        return list(LEARNERS.values())
+    if kind not in LEARNERS:
+        hint = suggestion(kind, [*LEARNERS, "auto"])
+        raise ConfigError(f'ranker.kind: there is no ranker "{kind}". {hint}')
+    return [LEARNERS[kind]]
 
 
 def soft_rank(scores: Array, examples: Examples) -> float:

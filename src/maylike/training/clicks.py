@@ -16,7 +16,7 @@ from maylike.model import Model
 from maylike.opinions import HISTORY_SHARE, CardRanker, Opinions, card_signals
 from maylike.policy.exploration import correction_weights
 from maylike.progress import Progress, silent
-from maylike.rankers import Examples
+from maylike.rankers import Examples, learners_for
 from maylike.reading.files import Source
 from maylike.training.impressions import CardSource, attention, read_impressions
 from maylike.training.learners import Trials, fit_ranker
@@ -92,8 +92,9 @@ def learn(
     )
     signals = card_signals(shown["signals"].to_numpy(), scores, opinions, rates, own)
     card = shown["request"].rle_id().to_numpy()
-    # Only a card with a click has pairs to learn from, but Subjective Bayes counts every row.
-    is_usable = (np.bincount(card, clicked) > 0)[card] | (chosen.ranker.kind == "bayes")
+    # Only a card with a click has pairs to learn from, but a whole log-odds counts every row.
+    counts_all = all(each.fitted.stands_alone for each in learners_for(chosen.ranker.kind))
+    is_usable = (np.bincount(card, clicked) > 0)[card] | counts_all
     entries = Entries(signals, scores, card, clicked, looks, HISTORY_SHARE, _weights(shown)[card])
 
     is_check = (shown["user"].hash(chosen.seed) % 100 < 100 * VALIDATION_SHARE).to_numpy()

@@ -1,7 +1,6 @@
 """Fits the kind of ranker that the config names, or whichever does best on validation."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,12 @@ from maylike.config import Config
 from maylike.kernels.arrays import Array
 from maylike.opinions import scored
 from maylike.progress import Report, part_of
-from maylike.rankers import Examples, LambdaMART, RankBoost, Ranker, SubjectiveBayes
+from maylike.rankers import Examples, LambdaMART, Learner, Ranker, learners_for
 
 # With fewer answered requests than this, a ranker learns noise and does harm.
 LEAST_EXAMPLES = 300
 # With fewer than this, validation is too noisy to stop by, and a small ranker is grown instead.
 FEW_EXAMPLES = 8000
-SMALL_LEAVES, SMALL_RATE, SMALL_ROUNDS = 12, 0.04, 100
-KINDS = ("lambdamart", "rankboost", "bayes")
 
 
 class Trials(NamedTuple):
@@ -40,49 +37,33 @@ def fit_ranker(
     report: Report,
     least: int = LEAST_EXAMPLES,
 ) -> Ranker | None:
-    count, checked = (
-        sum(len(each.examples) for each in parts) for parts in (learning + checks, checks)
-    )
+    count = sum(len(each.examples) for each in learning + checks)
     if count < least:
         return None
-    kind, is_few = config.ranker.kind, count < FEW_EXAMPLES or not checked
-    if kind == "auto" and checked:
-        trials, validation = Trials.joined(learning), Trials.joined(checks)
+    kinds = learners_for(config.ranker.kind)
+    is_checked = any(len(each.examples) for each in checks)
+    is_few = count < FEW_EXAMPLES or not is_checked
+    if len(kinds) > 1 and is_checked:
+        trials = Trials.joined(learning)
+        validation = Trials.joined(checks)
         stopping = None if is_few else validation
         rivals = [
-            _fit(each, trials, stopping, config, part_of(report, n, len(KINDS)))
-            for n, each in enumerate(KINDS)
+            _fit(each, trials, stopping, config, part_of(report, n, len(kinds)))
+            for n, each in enumerate(kinds)
         ]
         return max(rivals, key=lambda ranker: _reciprocal_rank(ranker, validation))
+    kind = kinds[0] if len(kinds) == 1 else LambdaMART
     if is_few:
         return _fit(kind, Trials.joined(learning + checks), None, config, report)
     return _fit(kind, Trials.joined(learning), Trials.joined(checks), config, report)
 
 
 def _fit(
-    kind: str, trials: Trials, validation: Trials | None, config: Config, report: Report
+    kind: type[Learner], trials: Trials, validation: Trials | None, config: Config, report: Report
 ) -> Ranker:
-    examples, chosen, running = (
-        trials.examples,
-        config.ranker,
-        {"seed": config.seed, "threads": config.threads},
-    )
-    weights = np.ones(len(trials.priors)) if examples.weights is None else examples.weights
-    checks = validation.examples if validation else None
-    if kind == "bayes":
-        return SubjectiveBayes(**running).learn(
-            replace(examples, weights=weights * trials.multiples)
-        )
-    if kind == "rankboost":
-        # It weighs a pair by both of its rows.
-        rounds = 4 * chosen.trees if validation else min(chosen.trees, SMALL_ROUNDS)
-        return RankBoost(rounds, **running).learn(
-            replace(examples, weights=np.sqrt(weights)), checks, report
-        )
-    leaves, rate = chosen.leaves, chosen.learning_rate
-    if validation is None:
-        leaves, rate = min(leaves, SMALL_LEAVES), min(rate, SMALL_RATE)
-    return LambdaMART(chosen.trees, leaves, rate, **running).learn(examples, checks, report)
+    learner = kind.configured(config, validation is not None)
+    examples = learner.weighted(trials.examples, trials.multiples)
+    return learner.learn(examples, validation.examples if validation else None, report)
 
 
 def _reciprocal_rank(ranker: Ranker, trials: Trials) -> float:

@@ -17,6 +17,7 @@ from maylike.intent.examples import Examples
 from maylike.intent.fitting import fit_intent
 from maylike.model import Model
 from maylike.progress import Progress, silent
+from maylike.rankers import learners_for
 from maylike.reading.files import Source
 from maylike.reading.labels import Labels, read_labels
 from maylike.sequence.extra import require_training
@@ -111,6 +112,7 @@ def ready_config(
     """The settings, checked against this machine before any time goes on reading."""
     chosen = read_config(config, **settings)
     device_named(chosen.embedding.device)
+    learners_for(chosen.ranker.kind)
     if chosen.sequence.kind != "none":
         require_training()
     progress("Reading", 0)
