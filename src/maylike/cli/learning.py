@@ -26,8 +26,9 @@ def check(
     log_format: options.LogFormat = None,
 ) -> None:
     """Say what a log holds, what it enables, and what is wrong with it."""
-    chosen = options.settings(config, skip_bad_rows, encoding, log_format)
-    display.show_lines(maylike.check(events, items, chosen).lines())
+    from maylike.cli.checking import show_check
+
+    show_check(events, items, options.settings(config, skip_bad_rows, encoding, log_format))
 
 
 def train(

@@ -15,6 +15,7 @@ from maylike.reading.sheets import Sheet
 _SLOT = re.compile(r"\{([^{}]+?)(?::0(\d))?\}")
 # GA4's lists of keys and values.
 _PAIRS = ("event_params", "user_properties")
+_MOST_PATHS = 200
 _TYPED_VALUES = ("string_value", "int_value", "double_value", "float_value")
 
 
@@ -38,6 +39,17 @@ class Fields:
         """The other columns, as they are."""
         unwanted = set(map(spelling_key, headers))
         return {name: c for name, c in self.columns.items() if spelling_key(name) not in unwanted}
+
+    def paths(self) -> list[str]:
+        """Those of the columns, and of the fields that the first rows' objects have."""
+        found: list[str] = []
+        waiting = list(filter(None, self.columns))
+        while waiting and len(found) < _MOST_PATHS:
+            path = waiting.pop(0)
+            keys = _keys(self.text(path).drop_nulls().head(200))
+            waiting += [f"{path}.{key}" for key in keys if "." not in key]
+            found += [] if keys else [path]
+        return found
 
     def find(self, path: str) -> pl.Series | None:
         """The values at a path. A path through a list gives a list."""
@@ -106,6 +118,14 @@ def slots(template: str) -> list[str]:
 
 def first_of(*columns: pl.Series) -> pl.Series:
     return reduce(pl.Series.fill_null, columns)
+
+
+def _keys(texts: pl.Series) -> list[str]:
+    keys: dict[str, object] = {}
+    for text in texts.filter(texts.str.starts_with("{")):
+        with suppress(msgspec.DecodeError, RecursionError):
+            keys |= msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    return list(keys)
 
 
 def _field(parent: pl.Series, key: str) -> pl.Series | None:
