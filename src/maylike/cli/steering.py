@@ -1,6 +1,7 @@
 """The commands that look inside a model and steer it: explain, learn and rules."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ from typer import Argument, Option, Typer
 
 import maylike
 from maylike.cli import display, options
-from maylike.cli.answering import with_rules
+from maylike.cli.answering import open_model, with_rules
 from maylike.cli.learning import make
 from maylike.errors import InputError
 
@@ -36,6 +37,9 @@ def explain(
     k: options.Count = 10,
     types: options.Types = None,
     rule_file: options.RuleFile = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Show the strongest transitions, a city's top demands, or the making of one user's card."""
     import polars as pl
@@ -46,7 +50,8 @@ def explain(
         raise InputError("Give --user with --events, or --city, or neither.")
     if time is not None and user is None:
         raise InputError("--time is when one user asks, so give --user and --events too.")
-    loaded = with_rules(maylike.load(model), rule_file)
+    loaded = open_model(model, None, skip_bad_rows, encoding, None, log_format=log_format)
+    loaded = with_rules(loaded, rule_file)
     if events and user:
         history = read_events(events, loaded.config.data, allow_empty=True).table.filter(user=user)
         tables = maylike.explain(
@@ -67,9 +72,13 @@ def learn(
     out: options.NewModel,
     events: Clicks = None,
     config: options.ConfigFile = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Make a model that also learns from the clicks on logged cards."""
-    make(partial(maylike.learn, maylike.load(model), cards, events, config), out)
+    loaded = open_model(model, None, skip_bad_rows, encoding, None, log_format=log_format)
+    make(partial(maylike.learn, loaded, cards, events, config), out)
 
 
 @rules.command()
@@ -79,6 +88,9 @@ def check(
         Path | None, Option(help="Check the columns against this model's items.")
     ] = None,
     items: options.ItemFile = None,
+    config: options.ConfigFile = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    encoding: options.Encoding = None,
 ) -> None:
     """Name the rule and the field at fault, if there is one."""
     import numpy as np
@@ -93,9 +105,12 @@ def check(
         unchecked = "Pass --items or --model to check their columns too."
         display.show_lines([("Sound", f"{len(found):,} rules. {unchecked}")])
         return
-    catalogue = Catalogue.empty() if model is None else maylike.load(model).recommender.catalogue
+    loaded = None if model is None else maylike.load(model)
+    catalogue = Catalogue.empty() if loaded is None else loaded.recommender.catalogue
     if items is not None:
-        catalogue = catalogue.extended(catalogue.demands, read_items(items).table)
+        own = None if loaded is None else loaded.config
+        chosen = options.settings([own, config], skip_bad_rows, encoding)
+        catalogue = catalogue.extended(catalogue.demands, read_items(items, chosen.data).table)
     book = Rulebook(found, catalogue, np.arange(len(catalogue), dtype=np.int32), "UTC")
     skipped = [("Skipped", f"{rule}: {cause}") for rule, cause in book.skipped.items()]
     display.show_lines([("Sound", f"{len(book.rules):,} rules"), *skipped])
@@ -109,6 +124,9 @@ def try_out(
     items: options.ItemFile = None,
     config: options.ConfigFile = None,
     out: options.ResultFile = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Show each rule's trigger rate, hit rate and a sample of its output, on a log."""
     from maylike.cli.results import check_result_file, write_results
@@ -117,21 +135,30 @@ def try_out(
     check_result_file(out, [*events, items], model)
     if model is None:
         others = [kind.name for kind in BUILT_IN if kind.name != "popularity"]
-        loaded = maylike.train(events, items, config, leave_out=others, ranker={"requests": 0})
+        chosen = options.settings(config, skip_bad_rows, encoding, log_format)
+        loaded = maylike.train(events, items, chosen, leave_out=others, ranker={"requests": 0})
+        loaded = replace(loaded, config=chosen)
     else:
-        loaded = maylike.load(model) if items is None else maylike.load(model).with_items(items)
+        loaded = open_model(model, items, skip_bad_rows, encoding, None, config, log_format)
     write_results(maylike.try_rules(with_rules(loaded, rule_file), events), out)
 
 
 @rules.command()
 def report(
-    model: options.ModelFolder, cards: Cards, events: Clicks = None, out: options.ResultFile = None
+    model: options.ModelFolder,
+    cards: Cards,
+    events: Clicks = None,
+    out: options.ResultFile = None,
+    skip_bad_rows: options.SkipBadRows = False,
+    encoding: options.Encoding = None,
+    log_format: options.LogFormat = None,
 ) -> None:
     """Show each rule's exposure and its unbiased click rate, from logged cards."""
     from maylike.cli.results import check_result_file, write_results
 
     check_result_file(out, [*cards, *(events or ())], model)
-    write_results(maylike.rule_report(maylike.load(model), cards, events), out)
+    loaded = open_model(model, None, skip_bad_rows, encoding, None, log_format=log_format)
+    write_results(maylike.rule_report(loaded, cards, events), out)
 
 
 @rules.command()
