@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from maylike.reading.notes import Note
+
 # The id of the browser or device, beside a `user` that is the account wherever there is one.
 BROWSER = "anonymous_browser"
 
@@ -10,7 +12,7 @@ def identities(accounts: pl.Series, browsers: pl.Series) -> dict[str, pl.Series]
     return {"user": accounts.fill_null(browsers), BROWSER: browsers}
 
 
-def with_accounts(events: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def with_accounts(events: pl.DataFrame, notes: list[Note]) -> pl.DataFrame:
     """Gives an anonymous event to the next account to use its browser, or else to the last.
 
     The events are in time order, and include all of each browser's.

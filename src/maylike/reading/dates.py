@@ -9,6 +9,7 @@ import polars as pl
 
 from maylike.errors import InputError
 from maylike.reading.cells import column_text, first_text
+from maylike.reading.polls import DoubtError
 from maylike.reading.sheets import counted
 from maylike.reading.tables import Table
 
@@ -116,12 +117,12 @@ def _iso_days(table: Table, days: pl.Series) -> pl.Series:
 
     is_day_first = table.settings.day_first
     if is_day_first is None:
-        surplus = month_first.null_count() - day_first.null_count()
+        surplus = _surplus(table, days, distinct, day_first, month_first)
         doubtful = distinct.filter(day_first != month_first)
         if surplus == 0 and not doubtful.is_empty():
             rows = days.is_in(doubtful.implode())
             problem = table.describe(rows, days.name, "cannot tell the day from the month of {}")
-            raise InputError(
+            raise DoubtError(
                 f"{problem} ({counted(int(rows.sum()), 'row')}).\n"
                 "Set day_first to true or false under [data] in the config."
             )
@@ -135,6 +136,17 @@ def _iso_days(table: Table, days: pl.Series) -> pl.Series:
     return days.replace_strict(
         distinct, dates.cast(pl.String), default=None, return_dtype=pl.String
     )
+
+
+def _surplus(
+    table: Table, days: pl.Series, distinct: pl.Series, day_first: pl.Series, month_first: pl.Series
+) -> int:
+    """1 if more of the log's rows need the day first than the month, -1 if fewer do, or else 0."""
+    votes = {
+        order: days.is_in(distinct.filter(ours.is_not_null() & theirs.is_null()).implode()).sum()
+        for order, ours, theirs in ((1, day_first, month_first), (-1, month_first, day_first))
+    }
+    return sum(table.polls.commonest(("day first", days.name), votes))
 
 
 def _refuse_year_first(table: Table, days: pl.Series, plain: pl.Series, dates: pl.Series) -> None:

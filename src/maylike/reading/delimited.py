@@ -4,20 +4,22 @@ import csv
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import polars as pl
 
 from maylike.errors import InputError
-from maylike.reading.frames import BATCH_ROWS
+from maylike.reading.frames import BATCH_ROWS, with_last
 from maylike.reading.header_rows import HEAD_ROWS, HeaderScore, header_score
 from maylike.reading.headers import Layout
+from maylike.reading.limits import LONGEST_LINE, MOST_COLUMNS, check_columns
 from maylike.reading.settings import DataSettings
-from maylike.reading.sheets import Sheet, counted, quoted, skip_or_raise
+from maylike.reading.sheets import Sheet, counted, quoted, skip_or_raise, tallied
+from maylike.reading.streams import Block, count_of
 
 _SEPARATORS = ",;\t|"
 # How far in to look for the header.
-_HEAD_CHARACTERS = 100_000
+_HEAD_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -31,24 +33,55 @@ class _Header:
         return {str(position): pl.String for position in range(len(self.cells))}
 
 
-def read_delimited(text: str, name: str, layout: Layout, settings: DataSettings) -> Sheet:
+def read_delimited(
+    blocks: Iterator[Block], name: str, layout: Layout, settings: DataSettings
+) -> Iterator[Sheet]:
+    """A sheet for each block of whole lines."""
+    head = next(blocks)
+    seen = [head]
+    while head.feeds < HEAD_ROWS and len(head.data) < _HEAD_BYTES and (more := next(blocks, None)):
+        seen.append(more)
+        head = _joined(head, more)
+    text = head.data[:_HEAD_BYTES].decode(errors="ignore")
     header = _find_header(text, layout, getattr(settings, layout.setting))
-    sheet = _read_regular(text, name, header) or _read_irregular(text, name, header, settings)
-    if header.line > 1:
-        sheet.notes.append(
-            f"{name}: the header is on line {header.line}; what is above is ignored."
-        )
-    return sheet
+    check_columns(header.cells, name)
+
+    note = f"{name}: the header is on line {header.line}; what is above is ignored."
+    above = [note] if header.line > 1 else []
+    unended = None
+    for block, is_last in with_last(chain(seen, blocks)):
+        if unended:
+            block = _joined(unended, block)
+        block = _from_line(header.line + 1, block)
+        sheet, unended = _read_regular(block, name, header), None
+        if sheet is None:
+            sheet, unended = _read_irregular(block, name, header, settings, is_last)
+        if block.feeds or is_last:
+            yield replace(sheet, notes=[*sheet.notes, *above], is_last=is_last)
+
+
+def _joined(block: Block, later: Block) -> Block:
+    return Block(block.line, block.data + later.data, block.feeds + later.feeds)
+
+
+def _from_line(line: int, block: Block) -> Block:
+    above = min(line - block.line, block.feeds)
+    if above <= 0:
+        return block
+    start = 0
+    for _ in range(above):
+        start = block.data.index(b"\n", start) + 1
+    return Block(block.line + above, block.data[start:], block.feeds - above)
 
 
 def _find_header(text: str, layout: Layout, chosen: dict[str, str]) -> _Header:
     """The line that names our columns best, and the separator with which it does."""
-    lines = text[:_HEAD_CHARACTERS].split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     best, best_score = _Header(1, ",", [""]), HeaderScore()
     for number, line in enumerate(lines, start=1):
         for separator in [mark for mark in _SEPARATORS if mark in line] or ",":
             cells = _split(line, separator)
-            score = header_score(cells, layout, chosen)
+            score = header_score(cells[:MOST_COLUMNS], layout, chosen)
             if score > best_score:
                 best, best_score = _Header(number, separator, cells), score
         if best_score.is_certain:
@@ -66,86 +99,92 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _read_regular(text: str, name: str, header: _Header) -> Sheet | None:
-    """Polars' quick read, if the file has one whole row on each line."""
-    has_quotes = '"' in text
-    if has_quotes and f'{header.separator} "' in text:
+def _read_regular(block: Block, name: str, header: _Header) -> Sheet | None:
+    """Polars' quick read, if the block has one whole row on each line."""
+    data, height = block.data, block.feeds
+    if data.endswith(b"\n\n"):
+        data = data.rstrip(b"\n") + b"\n"
+        height -= len(block.data) - len(data)
+    if b'"' in data and (count_of(b'"', data) % 2 or _has_spaced_quote(data, header)):
         return None
     try:
         frame = pl.read_csv(
-            text.encode(),
-            separator=header.separator,
-            skip_lines=header.line - 1,
-            infer_schema=False,
+            data, has_header=False, separator=header.separator, schema=header.schema
         )
     except pl.exceptions.PolarsError:
         return None
-    if frame.width != len(header.cells) or (frame.to_series() == header.cells[0]).any():
+    first = frame.to_series()
+    if frame.height != height or first.is_in([header.cells[0], f"\ufeff{header.cells[0]}"]).any():
         return None
-    if has_quotes and text.count("\n") + (text[-1] != "\n") != header.line + frame.height:
+    if _has_short_rows(frame, data, header):
         return None
-    if _has_short_rows(frame, text, header):
-        return None
-    frame.columns = list(header.schema)
-    lines = pl.int_range(header.line + 1, header.line + 1 + frame.height, eager=True)
+    lines = pl.int_range(block.line, block.line + height, eager=True)
     return Sheet(name, header.cells, frame, lines, header.separator)
 
 
-def _has_short_rows(frame: pl.DataFrame, text: str, header: _Header) -> bool:
+def _has_spaced_quote(data: bytes, header: _Header) -> bool:
+    return f'{header.separator} "'.encode() in data
+
+
+def _has_short_rows(frame: pl.DataFrame, data: bytes, header: _Header) -> bool:
     """Polars pads a short row with nulls, so only the count of separators gives one away."""
     if frame.width == 1 or not frame.to_series(-1).has_nulls():
         return False
-    separator = header.separator
-    start = 0
-    for _ in range(header.line):
-        start = text.find("\n", start) + 1
-    between_cells = text.count(separator, start)
-    if '"' in text:
-        within = pl.all().str.count_matches(separator, literal=True).sum()
+    between_cells = count_of(header.separator.encode(), data)
+    if b'"' in data:
+        within = pl.all().str.count_matches(header.separator, literal=True).sum()
         between_cells -= sum(frame.select(within).row(0))
-    end = len(text)
-    while text[end - 1] == "\n":
-        end -= 1
-    blank_lines_at_end = max(len(text) - end - 1, 0)
-    return between_cells != (frame.width - 1) * (frame.height - blank_lines_at_end)
+    return between_cells != (frame.width - 1) * frame.height
 
 
-def _read_irregular(text: str, name: str, header: _Header, settings: DataSettings) -> Sheet:
-    """The slower read, which knows each row's line and what is wrong with it."""
+def _read_irregular(
+    block: Block, name: str, header: _Header, settings: DataSettings, is_last: bool
+) -> tuple[Sheet, Block | None]:
+    """The slower read, which knows each row's line and what is wrong with it.
+
+    With the sheet comes the start of a row whose quoted value runs on into the next block.
+    """
     lines: list[int] = []
-    problems: list[str] = []
-    repeats = 0
+    problem, problems, repeats = "", 0, 0
+    unended = None
 
     def whole_rows() -> Iterator[list[str]]:
-        nonlocal repeats
-        for line, cells in _rows(text, name, header):
-            if cells is None:
-                problems.append(f"{name}, line {line}: a quoted value does not end at its quote")
+        nonlocal problem, problems, repeats, unended
+        for line, cells in _rows(block, name, header, is_last):
+            if isinstance(cells, Block):
+                unended = cells
             elif cells and cells[0].lstrip("\ufeff") == header.cells[0] and _repeats(cells, header):
                 repeats += 1
-            elif len(cells) == len(header.cells):
+            elif cells is not None and len(cells) == len(header.cells):
                 lines.append(line)
                 yield cells
-            elif "".join(cells).strip():
-                problems.append(
-                    f"{name}, line {line}: {quoted(header.separator.join(cells))} has "
-                    f"{counted(len(cells), 'field')} where the header has {len(header.cells)}"
-                )
+            elif cells is None or "".join(cells).strip():
+                problem = problem or f"{name}, line {line}: {_fault(cells, header)}"
+                problems += 1
 
     rows = whole_rows()
     frames = [pl.DataFrame(schema=header.schema)]
     while batch := list(islice(rows, BATCH_ROWS)):
         frames.append(pl.DataFrame(batch, schema=header.schema, orient="row"))
 
-    notes = [f"{name}: {counted(repeats, 'repeat')} of the header ignored."] if repeats else []
+    notes = [tallied(f"{name}: ", repeats, "repeat", " of the header ignored.")]
     if problems:
         advice = (
             f"A value that holds {quoted(header.separator)} belongs in quotes, "
             "and a quote inside it is doubled."
         )
-        notes.append(skip_or_raise(problems[0], len(problems), settings, advice))
+        notes.append(skip_or_raise(problem, problems, settings, advice, key=name, is_last=is_last))
     starts = pl.Series(lines, dtype=pl.Int64)
-    return Sheet(name, header.cells, pl.concat(frames), starts, header.separator, notes)
+    return Sheet(name, header.cells, pl.concat(frames), starts, header.separator, notes), unended
+
+
+def _fault(cells: list[str] | None, header: _Header) -> str:
+    if cells is None:
+        return "a quoted value does not end at its quote"
+    return (
+        f"{quoted(header.separator.join(cells))} has {counted(len(cells), 'field')} "
+        f"where the header has {len(header.cells)}"
+    )
 
 
 def _repeats(cells: list[str], header: _Header) -> bool:
@@ -153,19 +192,27 @@ def _repeats(cells: list[str], header: _Header) -> bool:
     return len(cells) > 1 and [cell.strip() for cell in cells[1:]] == header.cells[1:]
 
 
-def _rows(text: str, name: str, header: _Header) -> Iterator[tuple[int, list[str] | None]]:
-    """Each row below the header with its first line; None for a row with a misplaced quote."""
-    body = islice(io.StringIO(text), header.line, None)
+def _rows(
+    block: Block, name: str, header: _Header, is_last: bool
+) -> Iterator[tuple[int, list[str] | Block | None]]:
+    """Each row with its first line: None if a quote is misplaced, and a block if it is open."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    body = io.StringIO(block.data.decode())
     reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True, strict=True)
     while True:
-        line = header.line + reader.line_num + 1
+        line = block.line + reader.line_num
         try:
             yield line, next(reader)
         except StopIteration:
             return
-        except csv.Error:
+        except csv.Error as error:
+            if "end of data" in str(error) and not is_last:
+                unended = _from_line(line, block)
+                if len(unended.data) <= LONGEST_LINE:
+                    yield line, unended
+                    return
             # Skipping this row would also skip the good ones that its quote swallowed.
-            if header.line + reader.line_num > line:
+            if block.line + reader.line_num > line + 1:
                 raise InputError(
                     f"{name}, line {line}: a quote opens here and is not closed.\n"
                     "Close it, or remove it."

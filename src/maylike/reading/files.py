@@ -1,17 +1,13 @@
 """From paths, globs and frames to sheets."""
 
-import bz2
 import glob
-import gzip
-import io
-import lzma
 import os
 import re
-import zipfile
-import zlib
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -19,12 +15,28 @@ import polars as pl
 
 from maylike.errors import InputError
 from maylike.reading.delimited import read_delimited
-from maylike.reading.frames import sheet_of
+from maylike.reading.frames import is_frame, sheets_of
 from maylike.reading.headers import EVENTS, Layout
-from maylike.reading.json_lines import read_json_lines
+from maylike.reading.json_lines import read_json_array, read_json_lines
+from maylike.reading.limits import LONGEST_LINE
+from maylike.reading.parquet import read_parquet
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet
+from maylike.reading.streams import (
+    CHUNK,
+    UNPACKERS,
+    Block,
+    check_archive,
+    decoded,
+    read_chunks,
+    whole_lines,
+)
 from maylike.reading.workbooks import read_workbook, workbook_file
+
+# In place of a piece's count of rows: each file is one sheet.
+WHOLE = sys.maxsize
+# A piece of text has this many bytes for each row that was asked for.
+_LINE_BYTES = 64
 
 
 class ArrowStream(Protocol):
@@ -40,13 +52,6 @@ Source: TypeAlias = _Part | Sequence[_Part] | Sequence[Mapping[str, Any]]
 # A path has lost one of a URL's two slashes.
 _STORE_URL = re.compile(r"postgres(ql)?:/")
 _URL_WITH_SECRET = re.compile(r"[\w+]{2,}:/.*(@|password=)")
-
-
-@dataclass(frozen=True)
-class StoredSheet(Sheet):
-    """A store's events, already under our names, and the ids of its logged cards."""
-
-    cards: pl.Series = field(default_factory=pl.Series)
 
 
 def is_store(part: object) -> bool:
@@ -66,29 +71,47 @@ def is_store(part: object) -> bool:
     return False
 
 
-def read_sheets(source: Source, layout: Layout, settings: DataSettings) -> list[Sheet]:
-    """One sheet for each file or frame, in the order given."""
+def read_sheets(
+    source: Source, layout: Layout, settings: DataSettings, rows: int = WHOLE
+) -> Iterator[Sheet]:
+    """Each file or frame in the order given, as one sheet or more of about `rows` rows."""
+    for file, (part, name) in enumerate(_parts_of(source, layout.noun)):
+        if not isinstance(part, str | Path):
+            sheets = sheets_of(part, name, rows)
+        elif isinstance(part, str) or is_store(part):
+            sheets = _read_store(part, layout)
+        else:
+            sheets = _read_file(part, layout, settings, rows)
+        for sheet in sheets:
+            yield replace(sheet, file=file)
+
+
+def _parts_of(source: Source, noun: str) -> Iterator[tuple[Any, str]]:
+    """Each file's path, store's URL or frame, and what to call a frame."""
     parts: Sequence[Any] = [source]
     if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping):
         parts = source
-    sheets: list[Sheet] = []
-    seen: set[Path] = set()
+    found: dict[object, tuple[Any, str]] = {}
     for number, part in enumerate(parts, start=1):
         if not isinstance(part, str | os.PathLike):
-            sheets.append(sheet_of(part, layout.noun + (f" {number}" if len(parts) > 1 else "")))
-            continue
-        if _STORE_URL.match(os.fspath(part)):
-            sheets.append(_read_store(os.fspath(part), layout))
-        for path in expand(Path(part)):
+            found[number] = part, noun + (f" {number}" if len(parts) > 1 else "")
+        elif _STORE_URL.match(os.fspath(part)):
+            found[number] = os.fspath(part), ""
+        else:
             # Overlapping globs must not double a day's events.
-            if path.resolve() not in seen:
-                seen.add(path.resolve())
-                sheets.append(
-                    _read_store(path, layout)
-                    if is_store(path)
-                    else _read_file(path, layout, settings)
-                )
-    return sheets
+            for path in expand(Path(part)):
+                found.setdefault(path.resolve(), (path, ""))
+    return iter(found.values())
+
+
+def can_be_read_again(source: Source) -> bool:
+    """A pipe or a stream of Arrow batches cannot."""
+    return all(
+        (workbook_file(part) or part).is_file()
+        if isinstance(part, Path)
+        else isinstance(part, str | list | tuple) or is_frame(part)
+        for part, _ in _parts_of(source, "")
+    )
 
 
 def expand(pattern: Path) -> list[Path]:
@@ -116,83 +139,43 @@ def _by_number(name: str) -> tuple[str, str]:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
 
 
-def _read_store(location: str | Path, layout: Layout) -> Sheet:
+def _read_store(location: str | Path, layout: Layout) -> Iterator[Sheet]:
     # The one import that points upward, by which whatever takes events takes a store.
-    from maylike.store.transfer import stored_sheet
+    from maylike.store.transfer import stored_sheets
 
     if layout is not EVENTS:
         raise InputError(f"A store holds events, and no {layout.noun}.\nName a file for those.")
-    return stored_sheet(location)
+    return stored_sheets(location)
 
 
-def _unzip(data: bytes) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
-        if len(names) != 1:
-            raise ValueError(f"the archive holds {len(names)} files, not one")
-        return archive.read(names[0])
-
-
-def _unzstd(data: bytes) -> bytes:
-    # Python has no Zstandard before 3.14, but Polars does.
-    return str(pl.read_lines(data).to_series().str.join("\n").item()).encode()
-
-
-_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-    ".zip": _unzip,
-    ".zst": _unzstd,
-}
-_DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    pl.exceptions.PolarsError,
-)
-
-
-def _read_file(path: Path, layout: Layout, settings: DataSettings) -> Sheet:
+def _read_file(path: Path, layout: Layout, settings: DataSettings, rows: int) -> Iterator[Sheet]:
     name = str(path)
-    decompress = _DECOMPRESSORS.get(path.suffix.lower())
-    suffix = (Path(path.stem) if decompress else path).suffix.lower()
-    if workbook_file(path):
-        return read_workbook(path, layout, settings)
+    suffix = (Path(path.stem) if path.suffix.lower() in UNPACKERS else path).suffix.lower()
+    if workbook := workbook_file(path):
+        check_archive(workbook)
+        return iter([read_workbook(path, layout, settings)])
     if suffix == ".numbers":
         raise InputError(f"{name}: a Numbers file cannot be read.\nExport it to Excel or CSV.")
-    try:
-        data = decompress(path.read_bytes()) if decompress else path.read_bytes()
-        if suffix in (".parquet", ".pq"):
-            return sheet_of(pl.read_parquet(data), name)
-    except _DAMAGE as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
-        raise InputError(
-            f"{name}: cannot open the file: {reason}.\n"
-            "Check that it is complete and readable, and that its name ends as its format does."
-        ) from None
+    if suffix in (".parquet", ".pq"):
+        return read_parquet(path, rows, is_held=rows == WHOLE)
 
-    text = _decode(data, name, settings.encoding)
-    del data
-    if not text or text.isspace():
-        raise InputError(f"{name}: the file is empty.\nCheck the export that wrote it.")
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return read_json_lines(text, name, settings)
-    return read_delimited(text, name, layout, settings)
+    size = rows * _LINE_BYTES
+    chunks = read_chunks(path, min(size, CHUNK), is_held=rows == WHOLE)
+    mark, text = _first_mark(decoded(chunks, name, settings.encoding), name)
+    if suffix not in (".jsonl", ".ndjson", ".json"):
+        return read_delimited(whole_lines(text, name, size), name, layout, settings)
+    if mark == "[":
+        return read_json_array(text, name, rows)
+    return read_json_lines(whole_lines(text, name, size), name, settings)
 
 
-def _decode(data: bytes, name: str, encoding: str) -> str:
-    """The text, with every kind of line end as a line feed."""
-    try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"{name}, line {line}: the text is not {encoding}.\n"
-            "Save the file as UTF-8, or name its encoding, as in --encoding cp1252 "
-            '(encoding = "cp1252" under [data] in the config).'
-        ) from None
+def _first_mark(text: Iterator[Block], name: str) -> tuple[str, Iterator[Block]]:
+    """The first character that is not a space, and all of the text again."""
+    seen = []
+    for block in text:
+        seen.append(block)
+        if rest := block.data.decode().lstrip():
+            return rest[0], chain(seen, text)
+        if sum(len(each.data) for each in seen) > LONGEST_LINE:
+            return "", chain(seen, text)
+    raise InputError(f"{name}: the file is empty.\nCheck the export that wrote it.")

@@ -1,9 +1,11 @@
 """From pandas, Arrow and Python values to Polars, without importing the first two."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,31 +19,64 @@ from maylike.reading.cells import (
     column_text,
     lists_of,
 )
+from maylike.reading.limits import DEEPEST_NESTING, check_columns, is_too_deep, nesting_error
 from maylike.reading.sheets import Sheet, quoted
 
 # Rows held as Python objects at one time, which take ten times the memory of a frame.
 BATCH_ROWS = 50_000
+
+Value = TypeVar("Value")
 
 
 def is_frame(value: object) -> bool:
     return isinstance(value, pl.LazyFrame) or hasattr(value, "columns")
 
 
-def sheet_of(source: Any, name: str) -> Sheet:
+def with_last(values: Iterable[Value]) -> Iterator[tuple[Value, bool]]:
+    """Each value, and whether it is the last."""
+    waiting: list[Value] = []
+    for value in values:
+        if waiting:
+            yield waiting.pop(), False
+        waiting.append(value)
+    if waiting:
+        yield waiting.pop(), True
+
+
+def sheets_of(source: Any, name: str, rows: int) -> Iterator[Sheet]:
+    """A frame or a list of dicts in pieces. Even an empty one gives a sheet."""
+    if isinstance(source, list | tuple | pl.DataFrame) or _is_pandas(source):
+        sliced = source.iloc if _is_pandas(source) else source
+        for start in range(0, max(len(source), 1), rows):
+            yield sheet_of(sliced[start : min(start + rows, len(source))], name, start)
+        return
+    if not isinstance(source, pl.LazyFrame) and hasattr(source, "__arrow_c_stream__"):
+        source = pl.scan_arrow_c_stream(source)
+    if not isinstance(source, pl.LazyFrame) or rows >= 2**32:
+        yield sheet_of(source, name)
+        return
+    start = 0
+    for frame in source.collect_batches(chunk_size=rows):
+        yield sheet_of(frame, name, start)
+        start += frame.height
+    if not start:
+        yield sheet_of(source.clear(), name)
+
+
+def _is_pandas(source: object) -> bool:
+    return hasattr(source, "iloc") and is_frame(source)
+
+
+def sheet_of(source: Any, name: str, start: int = 0) -> Sheet:
+    """`start` rows of the same frame came before these."""
     if isinstance(source, list | tuple):
-        for number, row in enumerate(source, start=1):
-            if not isinstance(row, Mapping):
-                raise InputError(
-                    f"{name}, row {number}: {quoted(row)} is not a dict.\n"
-                    "Give each row as a dict of its columns."
-                )
-        frame = frame_of_rows(source)
-    elif isinstance(source, pl.LazyFrame):
+        return sheet_of_rows(source, name, start)
+    if _is_pandas(source):
+        return replace(_pandas_sheet(source, name), start=start)
+    if isinstance(source, pl.LazyFrame):
         frame = source.collect()
     elif isinstance(source, pl.DataFrame):
         frame = source
-    elif hasattr(source, "iloc") and is_frame(source):
-        return _pandas_sheet(source, name)
     elif hasattr(source, "__arrow_c_stream__"):
         frame = pl.DataFrame(source)
     else:
@@ -49,18 +84,56 @@ def sheet_of(source: Any, name: str) -> Sheet:
             f"{name}: cannot read a table from a {type(source).__name__}.\n"
             "Give a path, a pandas, Polars or Arrow frame, or a list of dicts."
         )
-    return Sheet(name, frame.columns, pl.DataFrame([_plain(column) for column in frame]))
+    check_columns(frame.columns, name)
+    for header, dtype in frame.schema.items():
+        if dtype.is_nested() and _depth(dtype) > DEEPEST_NESTING:
+            raise nesting_error(f"{name}, column {quoted(header)}")
+    return Sheet(name, frame.columns, pl.DataFrame(list(map(_plain, frame))), start=start)
 
 
-def frame_of_rows(rows: Iterable[Mapping[Any, Any]]) -> pl.DataFrame:
+def _depth(dtype: Any) -> int:
+    depth, level = 0, [dtype]
+    while level := [each for each in level if each.is_nested()]:
+        depth += 1
+        structs = [field.dtype for each in level for field in getattr(each, "fields", ())]
+        level = structs + [each.inner for each in level if hasattr(each, "inner")]
+    return depth
+
+
+def sheet_of_rows(rows: Iterable[Any], name: str, start: int = 0) -> Sheet:
+    def dicts() -> Iterator[Mapping[Any, Any]]:
+        for number, row in enumerate(rows, start=start + 1):
+            if not isinstance(row, Mapping):
+                raise InputError(
+                    f"{name}, row {number}: {quoted(row)} is not a dict.\n"
+                    "Give each row as a dict of its columns."
+                )
+            yield row
+
+    frame = frame_of_rows(dicts(), name)
+    return Sheet(name, frame.columns, frame, start=start, is_keyed=True)
+
+
+def frame_of_rows(rows: Iterable[Mapping[Any, Any]], name: str) -> pl.DataFrame:
     remaining = iter(rows)
     frames = []
+    seen: set[Any] = set()
     while batch := list(islice(remaining, BATCH_ROWS)):
         # Rows with no keys still count, so they get a column with no name.
         keys = list(dict.fromkeys(chain.from_iterable(batch))) or [""]
-        columns = {str(key): column_of([row.get(key) for row in batch]) for key in keys}
+        seen.update(keys)
+        check_columns(seen, name)
+        columns = {
+            str(key): _checked_column([r.get(key) for r in batch], name, key) for key in keys
+        }
         frames.append(pl.DataFrame(columns))
     return stack(frames) if frames else pl.DataFrame()
+
+
+def _checked_column(values: list[Any], name: str, header: object) -> pl.Series:
+    if is_too_deep(values):
+        raise nesting_error(f"{name}, column {quoted(header)}")
+    return column_of(values)
 
 
 def column_of(values: Sequence[Any]) -> pl.Series:
@@ -98,6 +171,17 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat([pl.DataFrame(list(map(agreed, frame))) for frame in frames], how="diagonal")
 
 
+def packed(frame: pl.DataFrame) -> bytes:
+    """Compact, and without the text of other rows that a slice keeps alive."""
+    file = io.BytesIO()
+    frame.write_ipc_stream(file, compression="lz4")
+    return file.getvalue()
+
+
+def unpacked(data: bytes) -> pl.DataFrame:
+    return pl.read_ipc_stream(data)
+
+
 def _plain(column: pl.Series) -> pl.Series:
     """A column in one of the few types that the readers handle."""
     if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
@@ -115,16 +199,18 @@ def _pandas_sheet(frame: Any, name: str) -> Sheet:
     # An items frame is often indexed by its ids.
     if levels := [level for level in frame.index.names if level and level not in frame.columns]:
         frame = frame.reset_index(levels)
-    columns = {str(at): _pandas_column(frame.iloc[:, at]) for at in range(frame.shape[1])}
+    check_columns(frame.columns, name)
+    columns = {str(at): _pandas_column(frame.iloc[:, at], name) for at in range(frame.shape[1])}
     return Sheet(name, [str(header) for header in frame.columns], pl.DataFrame(columns))
 
 
-def _pandas_column(column: Any) -> pl.Series:
+def _pandas_column(column: Any, name: str) -> pl.Series:
     """Polars' own conversion needs pyarrow, and refuses a column of mixed types."""
     if str(getattr(column.dtype, "tz", None)) == "UTC":
-        return _pandas_column(column.dt.tz_localize(None)).dt.replace_time_zone("UTC")
+        return _pandas_column(column.dt.tz_localize(None), name).dt.replace_time_zone("UTC")
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "Mm":
         return _plain(pl.Series(column.to_numpy().astype(f"{column.dtype.kind}8[us]")))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb":
         return pl.Series(column.to_numpy())
-    return column_of(column.astype(object).where(column.notna(), None).tolist())
+    values = column.astype(object).where(column.notna(), None).tolist()
+    return _checked_column(values, name, column.name)

@@ -8,6 +8,7 @@ import polars as pl
 from maylike.reading.cells import column_lists, column_names, column_text, is_placeholder
 from maylike.reading.files import Source
 from maylike.reading.headers import ITEMS
+from maylike.reading.notes import worded
 from maylike.reading.numbers import parse_numbers, read_numbers, read_prices
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import counted
@@ -62,7 +63,7 @@ def read_items(
     columns |= {
         name: _read_attribute(table, name, name in texts) for name in table.others(ITEMS.columns)
     }
-    return Items(_one_row_each(table, pl.DataFrame(columns)), tuple(table.notes))
+    return Items(_one_row_each(table, pl.DataFrame(columns)), worded(table.notes))
 
 
 def text_columns(schema: pl.Schema) -> set[str]:

@@ -6,6 +6,7 @@ import polars as pl
 
 from maylike.reading.files import Source
 from maylike.reading.headers import LABELS
+from maylike.reading.notes import worded
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import counted
 from maylike.reading.sources import read_table
@@ -42,4 +43,4 @@ def read_labels(source: Source | Labels, settings: DataSettings = DataSettings()
             f"{counted(rivals, 'label')} for a user who has another at the same time, or with no "
             "time: each is an example."
         )
-    return Labels(labels, tuple(table.notes))
+    return Labels(labels, worded(table.notes))

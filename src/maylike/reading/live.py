@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from maylike.errors import InputError, without_file_advice
 from maylike.reading.cells import LIST_TYPES, as_id, as_text, cell_text
-from maylike.reading.events import event_columns
 from maylike.reading.frames import column_of
 from maylike.reading.headers import HISTORY
 from maylike.reading.records import (
@@ -25,6 +24,7 @@ from maylike.reading.records import (
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet, quoted
 from maylike.reading.sources import read_table
+from maylike.reading.validator import event_columns
 from maylike.reading.zones import with_zones
 
 LONGEST_ID = 256

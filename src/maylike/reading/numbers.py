@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from functools import reduce
+from functools import partial, reduce
 
 import polars as pl
 
-from maylike.errors import InputError
 from maylike.reading.cells import column_text, is_placeholder
+from maylike.reading.polls import DoubtError
 from maylike.reading.sheets import counted
 from maylike.reading.tables import Table
 
@@ -69,9 +69,10 @@ def parse_numbers(
     else:
         given = column_text(given)
         numbers = given.cast(pl.Float64, strict=False)
-        plain = numbers.null_count() == given.null_count()
-        if not plain or _may_group_by_points(table, column):
-            text = reduce(_without_unit, units, given.str.normalize("NFKC"))
+        is_written = numbers.null_count() > given.null_count()
+        is_written = table.polls.anywhere(("written", column), is_written)
+        if _may_group_by_points(table, column) or is_written:
+            text = reduce(partial(_without_unit, table), units, given.str.normalize("NFKC"))
             numbers = _parse_written(table, text, largest)
     numbers = numbers.set(~numbers.is_finite(), None)
     return numbers, numbers.is_null() & given.is_not_null()
@@ -86,24 +87,25 @@ def _may_group_by_points(table: Table, column: str) -> bool:
 def _others_show_comma(table: Table, column: str) -> bool:
     """A point would prove less, as latitudes keep theirs among prices such as 1.200."""
     others = (table.frame[name] for name in _MEASURES if name != column and name in table)
-    return any(
+    is_shown = any(
         text.head(1000).str.contains(r"^-?\d+,(\d{1,2}|\d{4,})$").any()
         for text in others
         if text.dtype == pl.String
     )
+    return table.polls.anywhere(("comma beside", column), is_shown)
 
 
 def _has_semicolons(table: Table) -> bool:
     """Spreadsheets separate with semicolons where the comma is taken as the decimal mark."""
-    return any(sheet.separator == ";" for sheet in table.sheets)
+    return table.polls.anywhere("semicolons", any(s.separator == ";" for s in table.sheets))
 
 
-def _without_unit(text: pl.Series, unit: str) -> pl.Series:
+def _without_unit(table: Table, text: pl.Series, unit: str) -> pl.Series:
     """Amounts in different currencies do not compare, so only the commonest unit is removed."""
     units = text.filter(text.str.contains("[0-9]")).str.extract(f"({unit})").drop_nulls()
     if units.is_empty():
         return text
-    commonest = units.mode().sort()[0]
+    commonest = table.polls.commonest((text.name, unit), dict(units.value_counts().rows()))[0]
     mark = pl.escape_regex(commonest)
     return text.str.replace(rf"^([-+]?){mark} *", "$1").str.replace(rf" *{mark}$", "")
 
@@ -116,7 +118,7 @@ def _parse_written(table: Table, text: pl.Series, largest: float) -> pl.Series:
         # A latitude has no thousands.
         return with_point.set(with_point.abs() > with_comma.abs(), None).fill_null(with_comma)
     doubtful = with_point != with_comma
-    if doubtful.any() and _has_decimal_comma(table, doubtful, with_point, with_comma):
+    if _has_decimal_comma(table, doubtful, with_point, with_comma):
         return with_comma.fill_null(with_point)
     return with_point.fill_null(with_comma)
 
@@ -138,16 +140,20 @@ def _has_decimal_comma(
         return table.settings.decimal_comma
     some_need_comma = (with_point.is_null() & with_comma.is_not_null()).any()
     some_need_point = (with_comma.is_null() & with_point.is_not_null()).any()
-    if some_need_comma != some_need_point:
+    some_need_comma = table.polls.anywhere(("needs comma", with_point.name), some_need_comma)
+    some_need_point = table.polls.anywhere(("needs point", with_point.name), some_need_point)
+    if some_need_comma != some_need_point or not doubtful.any():
         return some_need_comma
     if not some_need_comma and _others_show_comma(table, with_point.name):
         return True
 
-    problem = table.describe(doubtful, with_point.name, "cannot tell the decimal mark of {}")
-    problem += f" ({counted(int(doubtful.sum()), 'row')})"
+    problem = "cannot tell the decimal mark of {}"
     if some_need_comma or _has_semicolons(table):
-        raise InputError(
-            f"{problem}.\nSet decimal_comma to true or false under [data] in the config."
+        raise DoubtError(
+            f"{table.describe(doubtful, with_point.name, problem)} "
+            f"({counted(int(doubtful.sum()), 'row')}).\n"
+            "Set decimal_comma to true or false under [data] in the config."
         )
-    table.notes.append(f"{problem}: taken to be the point, as decimal_comma is not set.")
+    outcome = "taken to be the point, as decimal_comma is not set"
+    table.note(doubtful, with_point.name, problem, outcome)
     return False

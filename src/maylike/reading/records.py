@@ -17,7 +17,7 @@ import polars as pl
 from maylike.errors import InputError
 from maylike.reading.actions import canonical_action, is_page_view, needs_item
 from maylike.reading.cells import LIST_TYPES, as_id, as_text, cell_list, cell_text
-from maylike.reading.events import LONGEST_DWELL, check_events
+from maylike.reading.events import check_events
 from maylike.reading.formats.importing import needs_importing
 from maylike.reading.frames import is_frame
 from maylike.reading.headers import CONTEXT, HISTORY, Layout
@@ -25,6 +25,7 @@ from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import quoted
 from maylike.reading.sources import read_table
 from maylike.reading.times import quick_time, read_times
+from maylike.reading.validator import LONGEST_DWELL
 from maylike.reading.zones import stated_zone, with_zones
 
 __all__ = ["Record", "as_id", "as_text", "as_time", "read_history"]
@@ -123,7 +124,7 @@ def _read_as_table(source: Any, settings: DataSettings) -> list[Record]:
     table = read_table(source, HISTORY, settings)
     nobody = pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
     users = table.ids("user") if "user" in table else nobody
-    events = check_events(table, users, allow_empty=True).table
+    events = check_events(table, users).table
     if len(named := events["user"].drop_nulls().unique(maintain_order=True)) > 1:
         raise InputError(
             f"A history is one user's events, but this has {len(named):,} users, such as "

@@ -6,6 +6,7 @@ import polars as pl
 
 from maylike.reading.files import Source
 from maylike.reading.headers import REQUESTS
+from maylike.reading.notes import worded
 from maylike.reading.settings import DataSettings
 from maylike.reading.sources import read_table
 from maylike.reading.times import read_times
@@ -46,4 +47,4 @@ def read_requests(
     for name in {"starts", "ends"} & {*columns}:
         columns[name] = read_times(table, name).instants.cast(pl.String)
     requests = table.without_bad_rows(pl.DataFrame(columns), allow_empty=table.frame.is_empty())
-    return Requests(requests, tuple(table.notes))
+    return Requests(requests, worded(table.notes))

@@ -1,10 +1,13 @@
-"""One file or frame as it was given, and how to point at its rows."""
+"""One file or frame as it was given, or a piece of one, and how to point at its rows."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
 from maylike.errors import InputError
+from maylike.reading.notes import Note, Tally
 from maylike.reading.settings import DataSettings
 
 
@@ -19,12 +22,25 @@ class Sheet:
     lines: pl.Series | None = None
     # The field separator, in a delimited file.
     separator: str | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[Note] = ()
+    # Which of the source's files this is, and how many of its rows came in earlier pieces.
+    file: int = 0
+    start: int = 0
+    is_last: bool = True
+    # Whether each row names its own fields, so that another piece may have other headers.
+    is_keyed: bool = False
 
     def place(self, row: int) -> str:
         if self.lines is None:
-            return f"{self.name}, row {row + 1}"
+            return f"{self.name}, row {self.start + row + 1}"
         return f"{self.name}, line {self.lines[row]}"
+
+
+@dataclass(frozen=True)
+class StoredSheet(Sheet):
+    """A store's events, already under our names, and the hashed ids of some of its cards."""
+
+    cards: pl.Series = field(default_factory=partial(pl.Series, dtype=pl.UInt64))
 
 
 def counted(count: int, noun: str) -> str:
@@ -37,11 +53,28 @@ def quoted(value: object) -> str:
     return f'"{text[:60]}..."' if len(text) > 60 else f'"{text}"'
 
 
-def skip_or_raise(problem: str, count: int, settings: DataSettings, advice: str = "") -> str:
+def tallied(before: str, count: int, noun: str, after: str, key: Hashable = None) -> Tally:
+    """The count between two texts. Give a key if the first describes one piece's example."""
+    return Tally((key or before, noun, after), count, partial(_between, before, noun, after))
+
+
+def _between(before: str, noun: str, after: str, count: int) -> str:
+    return f"{before}{counted(count, noun)}{after}"
+
+
+def skip_or_raise(
+    problem: str,
+    count: int,
+    settings: DataSettings,
+    advice: str = "",
+    *,
+    key: Hashable = None,
+    is_last: bool = True,
+) -> Tally:
     """The note for bad rows that the user chose to skip; `problem` describes the first one."""
-    problem = f"{problem} ({counted(count, 'row')})"
     if settings.skip_bad_rows:
-        return f"{problem}: left out."
-    those, them = ("that row", "it") if count == 1 else ("those rows", "them")
+        return tallied(f"{problem} (", count, "row", "): left out.", key)
+    problem = f"{problem} ({'' if is_last else 'at least '}{counted(count, 'row')})"
+    those, them = ("that row", "it") if count == 1 and is_last else ("those rows", "them")
     remedy = f"Fix {those}, or pass --skip-bad-rows to leave {them} out."
     raise InputError("\n".join(filter(None, [f"{problem}.", advice, remedy])))

@@ -1,8 +1,9 @@
-"""The sheets of one source as a single table, which knows where each row came from."""
+"""Some sheets of one source as a single table, which knows where each row came from."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 
 import polars as pl
@@ -10,8 +11,10 @@ import polars as pl
 from maylike.errors import InputError
 from maylike.reading.cells import EXACT_FLOAT_LIMIT, column_lists, column_names, column_text
 from maylike.reading.headers import Layout, plain_name
+from maylike.reading.notes import Note, Tally, worded
+from maylike.reading.polls import Polls
 from maylike.reading.settings import DataSettings
-from maylike.reading.sheets import Sheet, counted, quoted, skip_or_raise
+from maylike.reading.sheets import Sheet, counted, quoted, skip_or_raise, tallied
 
 _JOINED_BY_NAME = ("kind", "market", "origin", "city", "home")
 
@@ -29,16 +32,14 @@ class Table:
     # For each sheet, our column -> its header.
     matches: list[dict[str, str]]
     frame: pl.DataFrame
-    notes: list[str]
+    notes: list[Note]
+    # For whatever the other pieces of the source have a say in.
+    polls: Polls = field(default_factory=Polls)
+    is_last: bool = True
     _bad: pl.Series | None = field(default=None, init=False)
 
     def __contains__(self, column: str) -> bool:
         return column in self.frame.columns
-
-    @property
-    def name(self) -> str:
-        others = len(self.sheets) - 1
-        return self.sheets[0].name + (f" and {counted(others, 'other')}" if others else "")
 
     def others(self, known: Iterable[str]) -> list[str]:
         """The remaining columns, in an order that does not depend on the source's."""
@@ -59,28 +60,19 @@ class Table:
         if column not in self:
             self.frame = self.frame.with_columns(pl.Series(column, [], dtype=pl.String))
 
-    def sheet_numbers(self) -> pl.Series:
-        """For each row, the position of its sheet."""
+    def file_numbers(self) -> pl.Series:
+        """For each row, which of the source's files it came from."""
         return pl.concat(
-            pl.repeat(number, sheet.frame.height, dtype=pl.UInt32, eager=True)
-            for number, sheet in enumerate(self.sheets)
+            pl.repeat(sheet.file, sheet.frame.height, dtype=pl.UInt32, eager=True)
+            for sheet in self.sheets
         )
 
     def text(self, column: str) -> pl.Series:
         text = column_names(column_text(self.frame[column]))
         if column in _JOINED_BY_NAME:
-            self._note_lookalikes(text)
+            names = frozenset(text.unique().drop_nulls().to_list())
+            self.notes.append(Tally(("lookalikes", column), names, partial(_lookalikes, column)))
         return text
-
-    def _note_lookalikes(self, text: pl.Series) -> None:
-        spellings: dict[str, str] = {}
-        for name in text.unique().drop_nulls().sort():
-            if (other := spellings.setdefault(plain_name(name), name)) != name:
-                self.notes.append(
-                    f'{quoted(other)} and {quoted(name)} in column "{text.name}" look alike, '
-                    "but count as different."
-                )
-                return
 
     def ids(self, column: str, *, required: bool = False) -> pl.Series:
         given = self.frame[column]
@@ -116,33 +108,64 @@ class Table:
         return f'{self.place(row)}: {problem.replace("{}", value)} in column "{header}"'
 
     def reject(
-        self, rows: pl.Series, column: str, problem: str = "cannot read {}", advice: str = ""
+        self,
+        rows: pl.Series,
+        column: str,
+        problem: str = "cannot read {}",
+        advice: str = "",
+        kind: str = "",
     ) -> None:
-        """Refuse the marked rows, or set them aside if the user chose to skip bad rows."""
+        """Refuse the marked rows, or set them aside if the user chose to skip bad rows.
+
+        `kind` names a problem whose wording varies from piece to piece.
+        """
         if not rows.any():
             return
         rows = rows.fill_null(False) if self._bad is None else rows.fill_null(False) & ~self._bad
         if count := int(rows.sum()):
             described = self.describe(rows, column, problem)
-            self.notes.append(skip_or_raise(described, count, self.settings, advice))
+            key = (column, kind or (problem, advice))
+            note = skip_or_raise(
+                described, count, self.settings, advice, key=key, is_last=self.is_last
+            )
+            self.notes.append(note)
             self._bad = rows if self._bad is None else rows | self._bad
+
+    def note(self, rows: pl.Series, column: str, problem: str, outcome: str) -> None:
+        if rows.any():
+            before = f"{self.describe(rows, column, problem)} ("
+            count = int(rows.sum())
+            self.notes.append(tallied(before, count, "row", f"): {outcome}.", (column, problem)))
 
     def note_missing(self, rows: pl.Series, column: str) -> None:
         """Report the marked values, which are read as missing."""
-        if rows.any():
-            count = counted(int(rows.sum()), "row")
-            self.notes.append(f"{self.describe(rows, column)} ({count}): read as missing.")
+        self.note(rows, column, "cannot read {}", "read as missing")
 
     def without_bad_rows(self, checked: pl.DataFrame, *, allow_empty: bool = False) -> pl.DataFrame:
         kept = checked if self._bad is None else checked.filter(~self._bad)
         if kept.is_empty() and not allow_empty:
-            skipped = [note for note in self.notes if note.endswith(": left out.")]
-            if skipped:
-                raise InputError(f"{self.name}: no row can be read.\n{skipped[0]}")
-            raise InputError(f"{self.name}: there are no rows.\nCheck the export that wrote it.")
+            raise no_rows_error([sheet.name for sheet in self.sheets], self.notes)
         return kept
 
     def _locate(self, row: int) -> tuple[int, int]:
         starts = [0, *accumulate(sheet.frame.height for sheet in self.sheets)]
         number = bisect_right(starts, row) - 1
         return number, row - starts[number]
+
+
+def no_rows_error(names: Sequence[str], notes: Iterable[Note]) -> InputError:
+    name = names[0] + (f" and {counted(len(names) - 1, 'other')}" if len(names) > 1 else "")
+    if skipped := [note for note in worded(notes) if note.endswith(": left out.")]:
+        return InputError(f"{name}: no row can be read.\n{skipped[0]}")
+    return InputError(f"{name}: there are no rows.\nCheck the export that wrote it.")
+
+
+def _lookalikes(column: str, names: frozenset[str]) -> str:
+    spellings: dict[str, str] = {}
+    for name in sorted(names):
+        if (other := spellings.setdefault(plain_name(name), name)) != name:
+            return (
+                f'{quoted(other)} and {quoted(name)} in column "{column}" look alike, '
+                "but count as different."
+            )
+    return ""

@@ -1,7 +1,7 @@
 """Many rows of the log of events as a table, decoded by Polars and not one by one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -35,21 +35,27 @@ def event_frame(rows: Sequence[Row]) -> pl.DataFrame:
 
 
 def whole_log(parts: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
-    """Parts of the events end to end. A column whose type varies becomes text."""
+    """Parts of the events end to end."""
+    types = log_types((p.collect_schema(), p.count().collect().row(0, named=True)) for p in parts)
+    return pl.concat([pl.LazyFrame(schema=types), *(fitted(part, types) for part in parts)])
+
+
+def log_types(parts: Iterable[tuple[pl.Schema, dict[str, int]]]) -> dict[str, Any]:
+    """From each part's types and counts of values. A column whose type varies becomes text."""
     types: dict[str, Any] = {"user": pl.String, "item": pl.String, "action": pl.String}
     types["time"] = pl.Int64
     counts: Counter[str] = Counter()
-    for part in parts:
-        counts.update(part.count().collect().row(0, named=True))
-        for name, dtype in part.collect_schema().items():
+    for schema, filled in parts:
+        counts.update(filled)
+        for name, dtype in schema.items():
             types[name] = dtype if types.get(name, dtype) == dtype else pl.String
     kept = {"user", *_EVENT, *_commonest(counts)}
-    types = {name: dtype for name, dtype in types.items() if name in kept}
-    fitted = [
-        part.select(pl.col(n).cast(types[n]) for n in part.collect_schema() if n in types)
-        for part in parts
-    ]
-    return pl.concat([pl.LazyFrame(schema=types), *fitted], how="diagonal")
+    return {name: dtype for name, dtype in types.items() if name in kept}
+
+
+def fitted(part: pl.LazyFrame, types: dict[str, Any]) -> pl.LazyFrame:
+    own = part.select(pl.col(n).cast(types[n]) for n in part.collect_schema() if n in types)
+    return pl.concat([pl.LazyFrame(schema=types), own], how="diagonal")
 
 
 def users_of(people: Sequence[str | None]) -> pl.Series:

@@ -1,6 +1,6 @@
 """Whole logs into a store, and out of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -9,14 +9,17 @@ import polars as pl
 
 from maylike.config import ConfigSource, read_config
 from maylike.errors import InputError
+from maylike.parts import Spool
 from maylike.progress import Progress, silent
 from maylike.reading.events import Events, read_events
-from maylike.reading.files import Source, StoredSheet
+from maylike.reading.files import Source
+from maylike.reading.frames import packed, unpacked
 from maylike.reading.live import live_events_of
 from maylike.reading.records import as_time
 from maylike.reading.settings import DataSettings
+from maylike.reading.sheets import StoredSheet
 from maylike.store.contract import Store
-from maylike.store.frames import whole_log
+from maylike.store.frames import fitted, log_types, whole_log
 from maylike.store.opening import DEFAULT_STORE, opened
 
 # Events in each transaction of an import: few enough that a running service hardly waits.
@@ -82,13 +85,25 @@ def _with_ids(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.col("id").fill_null(made))
 
 
-def stored_sheet(location: str | Path) -> StoredSheet:
+def stored_sheets(location: str | Path) -> Iterator[StoredSheet]:
+    """A store's events in pieces. Their columns are known only after the last, so they wait."""
     with opened(location, create=False) as store:
-        frame = whole_log([part.lazy() for part in store.events()]).collect()
-        cards = [pl.Series(dtype=pl.String)]
-        if "request" in frame.columns:
-            cards += store.requests()
-        return StoredSheet(store.name, frame.columns, frame, cards=pl.concat(cards))
+        spool = Spool()
+        outlines = []
+        for number, part in enumerate(store.events()):
+            spool.add(number, packed(part))
+            outlines.append((part.schema, part.count().row(0, named=True)))
+        types = log_types(outlines)
+        cards = [pl.Series(dtype=pl.UInt64)]
+        if "request" in types:
+            cards += (requests.hash() for requests in store.requests())
+        name = store.name
+    yield StoredSheet(name, list(types), pl.DataFrame(schema=types), cards=pl.concat(cards))
+    start = 0
+    for number in range(len(outlines)):
+        frame = fitted(unpacked(next(spool.pieces(number))).lazy(), types).collect()
+        yield StoredSheet(name, frame.columns, frame, start=start)
+        start += frame.height
 
 
 def export(

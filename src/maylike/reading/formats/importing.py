@@ -60,8 +60,8 @@ def imported(sheet: Sheet, layout: Layout, settings: DataSettings) -> Sheet:
         )
 
     remark = f": {publisher.remark}" if publisher.remark and layout is not ITEMS else ""
-    notes = [f"Read the {layout.noun} in the {publisher.title} format{remark}.", *sheet.notes]
-    sheet = replace(sheet, notes=notes)
+    note = f"Read the {layout.noun} in the {publisher.title} format{remark}."
+    sheet = replace(sheet, notes=[note, *sheet.notes])
     if layout is ITEMS and publisher.items:
         return _with_columns(sheet, publisher.items(fields) | built)
     return _events(sheet, fields, publisher, built, settings)
@@ -155,12 +155,15 @@ def _events(
     if settings.dislike_below is not None and publisher.rating and publisher.rating in fields:
         working[RATING] = fields.text(publisher.rating)
     events = pl.DataFrame(ours | working).with_row_index(_ROW)
-    events = event_rows(events, publisher, settings, sheet.notes)
+    notes: list[str] = []
+    events = event_rows(events, publisher, settings, notes)
 
     kept = (each for each in events if each.name[0] != "#" and _tells(each, settings))
     result = _with_columns(sheet, {headers.get(each.name, each.name): each for each in kept})
     source = replace(sheet, frame=pl.DataFrame())
-    return _Mapped(**vars(replace(result, lines=events[_ROW])), source=source)
+    return _Mapped(
+        **vars(replace(result, lines=events[_ROW], notes=[*sheet.notes, *notes])), source=source
+    )
 
 
 def _tells(column: pl.Series, settings: DataSettings) -> bool:
