@@ -10,7 +10,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from threading import Lock
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -58,6 +58,13 @@ class Parts(ABC, Generic[Part]):
         """The work may wait until its results are used, and be done again for each use."""
         return self.numbered_map(lambda _, part: work(part))
 
+    def head(self, count: int) -> "Parts[Part]":
+        """The first `count` parts, or all if there are no more."""
+        if count >= len(self):
+            return self
+        kept = self.numbered_map(lambda number, part: [(number, part)] if number < count else [])
+        return kept.regrouped(iter, count).map(lambda pieces: pieces[0])
+
     def inner(self, report: Report) -> Report:
         """What the work on a part may report its own progress to."""
         return silent
@@ -97,6 +104,9 @@ class LocalParts(Parts[Part]):
         if self.count == 1:
             return held(work(0, self.first()), threads=self.threads)
         return LocalParts(self.count, lambda number: work(number, self.load(number)), self.threads)
+
+    def head(self, count: int) -> "LocalParts[Part]":
+        return replace(self, count=min(count, self.count))
 
     def inner(self, report: Report) -> Report:
         return report if self.count == 1 else silent

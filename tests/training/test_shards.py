@@ -15,8 +15,10 @@ from maylike.experts.popularity import Popularity
 from maylike.experts.revisits import Revisits
 from maylike.experts.sessions import SessionNeighbours
 from maylike.experts.transitions import Transitions
+from maylike.progress import silent
 from maylike.reranking import exposure_of
 from maylike.simulate import travel
+from maylike.training import rehearsals
 
 
 @pytest.fixture(scope="module")
@@ -143,3 +145,11 @@ def test_a_bot_is_judged_against_the_users_of_all_shards():
     bot = pl.DataFrame({"user": "bot", "item": [f"i{n % 60}" for n in range(3000)]})
     model = maylike.train(pl.concat([people, bot]), shard_events=100, ranker={"requests": 0})
     assert model.summary.log.events == len(people)
+
+
+def test_a_long_log_is_rehearsed_on_some_shards_and_counted_in_all(monkeypatch):
+    monkeypatch.setattr(rehearsals, "REHEARSED_EVENTS", 3000)
+    study = Studied(ring(), shard_events=1000, sample_events=1000)
+    period = next(iter(rehearsals.periods_of(study.lessons, silent)))
+    assert (len(period.past), len(study.lessons.shards)) == (3, 8)
+    assert study.lessons.extent.events == 7500

@@ -71,8 +71,7 @@ class Encoder:
         def column(name: str, missing: float, dtype: type) -> Array:
             if name not in table.columns:
                 return np.full(len(rows), missing, dtype)
-            values = table[name].rank("dense") if name == "session" else table[name]
-            return np.asarray(values.fill_null(missing).to_numpy(), dtype)[rows]
+            return np.asarray(table[name].fill_null(missing).to_numpy(), dtype)[rows]
 
         def days_to(name: str) -> Array:
             if name not in table.columns or not events.has_times:
@@ -91,6 +90,10 @@ class Encoder:
         names = table["action"].unique().to_list()
         action = table["action"].cast(pl.Enum(names)).to_physical().to_numpy()[rows]
         times = column("time", 0, np.int64)
+        if "session" in table.columns:
+            # Only neighbours are compared, so a hash will do for a number.
+            hashes = pl.when(pl.col("session").is_not_null()).then(pl.col("session").hash() // 2)
+            table = table.with_columns(hashes.cast(pl.Int64))
         sessions = column("session", -1, np.int64)
         return Histories(
             offsets=offsets,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -39,7 +38,7 @@ class Extent(NamedTuple):
 
 def sampled(shards: Parts[Part], config: Config) -> list[Part]:
     """The shards that make up the sample. Each is a random draw of users, so the first will do."""
-    return list(islice(shards, max(config.sample_events // config.shard_events, 1)))
+    return list(shards.head(max(config.sample_events // config.shard_events, 1)))
 
 
 def only(log: Histories, keep: Bools) -> Histories:

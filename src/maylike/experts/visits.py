@@ -43,8 +43,7 @@ class Visits:
 
         days = log.times // DAY if log.has_times else log.opens_session.cumsum()
         acts = pl.DataFrame([log.owners, log.demands, days, profile], orient="col")
-        events = acts.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
-        events = events.nonzero()[0]
+        events = acts.hash_rows().is_first_distinct().to_numpy().nonzero()[0]
         offsets, order = group(log.demands[events], demand_count)
         events = events[order]
         weights = np.exp2(-log.ages[events, None] / np.array(HALF_LIVES, np.float32))

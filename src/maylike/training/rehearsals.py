@@ -27,6 +27,8 @@ LEAST_SHARE = 0.01
 PERIODS, MOST_PERIODS, FEW_EVENTS = 5, 15, 300_000
 # A period with fewer events is not worth fitting for.
 LEAST_EVENTS = 50
+# A longer log is rehearsed on a sample of its users. A much smaller one would look too sparse.
+REHEARSED_EVENTS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -120,9 +122,12 @@ def _period_count(lessons: Lessons) -> int:
 
 def _cuts(lessons: Lessons) -> Iterator[Period]:
     """From the latest back."""
-    shards, random = lessons.shards, np.random.default_rng([lessons.config.seed, 1])
+    config, random = lessons.config, np.random.default_rng([lessons.config.seed, 1])
+    most = max(REHEARSED_EVENTS, config.sample_events, config.shard_events)
+    shards = lessons.shards.head(most // config.shard_events)
+    events = lessons.extent.events * len(shards) / len(lessons.shards)
     # Some events are past their user's share of requests, so a little more is held out.
-    share = 1.2 * lessons.config.ranker.requests / lessons.extent.events
+    share = 1.2 * config.ranker.requests / events
     for _ in range(_period_count(lessons)):
         cut = Cut.of(shards, min(max(share, LEAST_SHARE), PERIOD_SHARE), random)
         later, interests = shards.total(partial(_sizes, cut))
