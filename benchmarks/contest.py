@@ -26,11 +26,11 @@ class Contender(Protocol):
     def answer_one(self, history: list[str], k: int) -> object: ...
 
 
-def lists_by_user(path: Path) -> dict[str, list[str]]:
+def lists_by_user(path: Path, column: str = "item") -> dict[str, list[str]]:
     lists = defaultdict(list)
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
         for row in csv.DictReader(file):
-            lists[row["user"]].append(row["item"])
+            lists[row["user"]].append(row[column])
     return lists
 
 

@@ -1,0 +1,170 @@
+"""One job from Python, by maylike or a peer, in a process of its own for everything.py.
+
+A job prepares what it needs and returns its `Timing`. Imports are inside the jobs, so that each
+process's peak memory is that job's own.
+"""
+
+import json
+import sqlite3
+import statistics
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from contest import SINGLE_REQUESTS, lists_by_user, peak_megabytes, timed
+
+K = 20
+
+
+class Timing(NamedTuple):
+    seconds: float
+    accuracy: float | None = None
+
+
+def typical(call: Callable[[Any], object], arguments: Iterable[Any]) -> float:
+    some = list(arguments)[:SINGLE_REQUESTS]
+    return statistics.median(timed(call, each)[1] for each in some)
+
+
+def warm(job: Callable[[], Any]) -> tuple[Any, float]:
+    """The second run, as in a process that has used the library before."""
+    job()
+    return timed(job)
+
+
+def check(task: Path) -> dict[str, Timing]:
+    import maylike
+
+    return {"check": Timing(warm(lambda: maylike.check(task / "train.csv.gz"))[1])}
+
+
+def polars_read(task: Path) -> dict[str, Timing]:
+    import polars as pl
+
+    read = warm(lambda: pl.read_csv(task / "train.csv.gz", infer_schema=False))
+    return {"check": Timing(read[1])}
+
+
+def update(task: Path) -> dict[str, Timing]:
+    import maylike
+
+    model = maylike.load(task / "model")
+    return {"update": Timing(timed(maylike.update, model, task / "history.csv.gz")[1])}
+
+
+def similar(task: Path) -> dict[str, Timing]:
+    import maylike
+
+    model = maylike.load(task / "vectors")
+    vectors = model.vectors()
+    vectors.write_parquet(task / "vectors.parquet")
+    found, seconds = warm(lambda: model.similar_batch(k=K))
+    found.write_parquet(task / "similar.parquet")
+    one = typical(lambda item: model.similar(item, K), vectors["item"])
+    return {"all": Timing(seconds), "one": Timing(one)}
+
+
+def faiss_similar(task: Path) -> dict[str, Timing]:
+    """An exact search of the same vectors. `recall` is how much of it maylike found."""
+    import faiss
+    import polars as pl
+
+    ids, vectors = pl.read_parquet(task / "vectors.parquet")
+    units = vectors.to_numpy()
+    index = faiss.IndexFlatIP(units.shape[1])
+    index.add(units)
+    (_, rows), seconds = timed(index.search, units, K + 1)
+    sources = ids.gather(pl.int_range(rows[:, 1:].size, eager=True) // K)
+    truth = pl.DataFrame({"source": sources, "item": ids.gather(rows[:, 1:].ravel())})
+    found = truth.join(pl.read_parquet(task / "similar.parquet"), ["source", "item"])
+    one = typical(lambda unit: index.search(unit[None], K + 1), units)
+    recall = Timing(0, len(found) / len(truth))
+    return {"all": Timing(seconds), "one": Timing(one), "recall": recall}
+
+
+def _labelled(task: Path, log: str, labels: str) -> tuple[list[list[str]], list[str]]:
+    pages, names = lists_by_user(task / log), lists_by_user(task / labels, "label")
+    return [pages[user] for user in names], [each[0] for each in names.values()]
+
+
+def _classified(task: Path, fit: Callable[..., Any]) -> dict[str, Timing]:
+    pages, labels = _labelled(task, "train.csv.gz", "labels.csv.gz")
+    fit(pages[:300], labels[:300])
+    fitted, training = timed(fit, pages, labels)
+    histories, truths = _labelled(task, "history.csv.gz", "intents.csv.gz")
+    guesses, answering = warm(lambda: fitted.predict(histories))
+    accuracy = float((guesses == truths).mean())
+    one = typical(lambda history: fitted.predict([history]), histories[:200])
+    return {"fit": Timing(training, accuracy), "all": Timing(answering), "one": Timing(one)}
+
+
+def intent(task: Path) -> dict[str, Timing]:
+    import maylike
+    from maylike.intent import IntentClassifier
+
+    model, histories = maylike.load(task / "intent"), lists_by_user(task / "history.csv.gz")
+    one = typical(model.intent, histories.values())
+    return _classified(task, IntentClassifier().fit) | {"one": Timing(one)}
+
+
+def sklearn_intent(task: Path) -> dict[str, Timing]:
+    """Logistic regression on a bag of pages."""
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    def fit(pages: list[list[str]], labels: list[str]) -> Any:
+        bag = CountVectorizer(analyzer=list)
+        return make_pipeline(bag, LogisticRegression()).fit(pages, labels)
+
+    return _classified(task, fit)
+
+
+def trees(task: Path) -> dict[str, Timing]:
+    """The same trees by both scorers, on one thread, for one card's candidates and for many."""
+    import lightgbm
+    from rankers import made_up
+
+    from maylike.rankers.forest import Forest
+
+    rows = made_up(20_000, 70)
+    parameters = {"objective": "lambdarank", "num_leaves": 32, "verbose": -1}
+    examples = lightgbm.Dataset(rows.features, rows.labels, group=rows.group_sizes)
+    booster = lightgbm.train(parameters, examples, 200)
+    scorers = {
+        "maylike": Forest.from_lightgbm(booster.dump_model()).predict,
+        "LightGBM": lambda features: booster.predict(features, num_threads=1),
+    }
+    return {
+        f"{name} {size}": Timing(typical(score, [rows.features[:size]] * calls))
+        for name, score in scorers.items()
+        for size, calls in ((160, 300), (20_000, 5))
+    }
+
+
+def store(task: Path) -> dict[str, Timing]:
+    from maylike.store import import_events
+
+    log = task / "train.csv.gz"
+    import_events(task / "history.csv.gz", task / "warm.db", at="2026-01-01")
+    return {"store": Timing(timed(import_events, log, task / "python.db", at="2026-01-01")[1])}
+
+
+def sqlite_store(task: Path) -> dict[str, Timing]:
+    """Bare rows into a table that is keyed by user, in one transaction."""
+    import polars as pl
+
+    def insert() -> None:
+        rows = pl.read_csv(task / "train.csv.gz", infer_schema=False).with_row_index()
+        with sqlite3.connect(task / "bare.db") as database:
+            columns = "number, user, item, PRIMARY KEY (user, number)"
+            database.execute(f"CREATE TABLE events ({columns}) WITHOUT ROWID")
+            database.executemany("INSERT INTO events VALUES (?, ?, ?)", rows.iter_rows())
+
+    return {"store": Timing(timed(insert)[1])}
+
+
+if __name__ == "__main__":
+    timings = globals()[sys.argv[1]](Path(sys.argv[2]))
+    print(json.dumps({name: [*timing, peak_megabytes()] for name, timing in timings.items()}))
