@@ -1,7 +1,6 @@
 """Answers a table of requests as a table of results, with the record of each card if asked."""
 
 import hashlib
-import secrets
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -30,22 +29,30 @@ def _digest(columns: tuple[str, ...]) -> str:
 
 @dataclass(frozen=True)
 class Job:
+    """`log_name` starts the id of each card, and is None if the cards are not to be logged."""
+
     recommender: Recommender
-    batch: Batch
     k: int
     policy: Policy
-    logged: bool
+    log_name: str | None
     seed: int | None
+    threads: int
 
-    def answered(self, threads: int, report: Report) -> pl.DataFrame:
-        batch, recommender = self.batch, self.recommender
+    @property
+    def logged(self) -> bool:
+        return self.log_name is not None
+
+    def answered(self, batch: Batch, numbers: Int64s, report: Report) -> pl.DataFrame:
+        recommender = self.recommender
         kinds = (~batch.has_candidates).nonzero()[0], batch.has_candidates.nonzero()[0]
         parts = [kind[span] for kind in kinds for span in spans(len(kind), BATCH)] or [kinds[0]]
-        streams = np.random.default_rng(self.seed).spawn(len(parts))
+        # Each shard has draws of its own.
+        seed = None if self.seed is None else [self.seed, *numbers[:1]]
+        streams = np.random.default_rng(seed).spawn(len(parts))
         answers = in_parallel(
-            lambda task: self._answer(*task),
+            lambda task: self._answer(batch, *task),
             list(zip(parts, streams, strict=True)),
-            threads,
+            self.threads,
             report,
         )
         table = pl.concat(list(answers)).sort("asked", maintain_order=True)
@@ -53,6 +60,7 @@ class Job:
         reasons, which = np.unique(table["reason"].to_numpy(), return_inverse=True)
         texts = pl.Series([recommender.explain(each) for each in reasons.tolist()], dtype=pl.String)
         results = table.select(
+            pl.Series("asked", numbers).gather(table["asked"]),
             batch.requests["user"].gather(table["asked"]),
             "rank",
             item=batch.demands.ids.gather(table["demand"]),
@@ -67,7 +75,7 @@ class Job:
         if not self.logged:
             return results
         return results.with_columns(
-            request=f"{secrets.token_hex(8)}-" + table["asked"].cast(pl.String),
+            request=f"{self.log_name}-" + results["asked"].cast(pl.String),
             time=pl.Series(batch.times)
             .replace(0, None)
             .gather(table["asked"])
@@ -75,10 +83,10 @@ class Job:
             schema=pl.lit(schema_of(recommender)),
         ).hstack(table.drop("asked", "rank", "demand", "score", "reason"))
 
-    def _answer(self, part: Int64s, random: np.random.Generator) -> pl.DataFrame:
-        queries, recommender, record = self.batch.queries(part), self.recommender, {}
-        if self.batch.has_candidates[part].any():
-            cards = recommender.rerank(queries, self.batch.candidates.take(part), self.k)
+    def _answer(self, batch: Batch, part: Int64s, random: np.random.Generator) -> pl.DataFrame:
+        queries, recommender, record = batch.queries(part), self.recommender, {}
+        if batch.has_candidates[part].any():
+            cards = recommender.rerank(queries, batch.candidates.take(part), self.k)
         else:
             draft = recommender.draft(queries, self.k, self.policy, random, self.logged)
             cards = recommender.cards(queries, draft)

@@ -1,6 +1,7 @@
 """A trained model as its users hold it: ids and frames in, results out, saved and loaded."""
 
 import os
+import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,7 +18,10 @@ from maylike.candidates import Panel
 from maylike.config import Config, Policy
 from maylike.data.asking import Batch, ask_one, checked_k, checked_seed, one_list, policy_with
 from maylike.data.encoding import Encoder
+from maylike.data.engines import shards_of
 from maylike.data.histories import Histories
+from maylike.data.inquiries import Inquiry
+from maylike.data.shards import Shards
 from maylike.errors import ConfigError, InputError, ModelError
 from maylike.experts import STORED, Expert
 from maylike.experts.covisits import Covisits
@@ -26,6 +30,7 @@ from maylike.intent.model import IntentModel
 from maylike.intent.tables import IntentJob
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
+from maylike.parts import Parts
 from maylike.progress import Progress, silent
 from maylike.rankers import Ranker
 from maylike.reading.events import Events, read_events
@@ -136,13 +141,40 @@ class Model:
         A `type` column follows if more than items are asked for. `logged` adds all that
         `maylike.learn` and `maylike.rule_report` need.
         """
-        batch, chosen = self.batch(events, requests), self.policy(policy)
-        if batch.has_candidates.any() and (logged or chosen != self.config.policy):
+        inquiry = self.inquiry(events, requests)
+        return pl.concat(
+            self.recommend_parts(inquiry, k, logged=logged, seed=seed, progress=progress, **policy)
+        )
+
+    def recommend_parts(
+        self,
+        inquiry: Inquiry,
+        k: int = 10,
+        *,
+        logged: bool = False,
+        seed: int | None = None,
+        progress: Progress = silent,
+        **policy: Any,
+    ) -> Parts[pl.DataFrame]:
+        """The rows of `recommend_batch`, as tables that need not fit in memory together."""
+        chosen, asked = self.policy(policy), inquiry.requests
+        has_lists = asked and "candidates" in asked.table and asked.table["candidates"].count()
+        if has_lists and (logged or chosen != self.config.policy):
             raise InputError(_NO_POLICY_FOR_LISTS)
-        job = Job(self.recommender, batch, checked_k(k), chosen, logged, checked_seed(seed))
-        return job.answered(self.config.threads, partial(progress, "Answering"))
+        name, threads = secrets.token_hex(8) if logged else None, self.config.threads
+        job = Job(self.recommender, checked_k(k), chosen, name, checked_seed(seed), threads)
+        return inquiry.answered(job.answered, partial(progress, "Answering"))
+
+    def inquiry(
+        self, events: Source | Events | Shards, requests: Source | Requests | None = None
+    ) -> Inquiry:
+        """Read the histories and the requests, for the methods that answer in parts."""
+        asked = None if requests is None else read_requests(requests, self.config.data)
+        log = shards_of(events, self.config, allow_empty=True)
+        return Inquiry(self.encoder, self.recommender.catalogue.demands, log, asked)
 
     def batch(self, events: Source | Events, requests: Source | Requests | None) -> Batch:
+        """The requests over a log that is held in memory."""
         events = read_events(events, self.config.data, allow_empty=True)
         if requests is None:
             requests = Requests(events.table.select("user").unique(maintain_order=True))
@@ -190,19 +222,38 @@ class Model:
 
         `events` and `requests` are as for `recommend_batch`.
         """
-        report = partial(progress, "Answering")
-        job = self.intent_job(events, requests)
-        return job.intents(checked_k(k), reasons=reasons, report=report)
+        self.require_intent()
+        inquiry = self.inquiry(events, requests)
+        return pl.concat(self.intent_parts(inquiry, k, reasons=reasons, progress=progress))
+
+    def intent_parts(
+        self,
+        inquiry: Inquiry,
+        k: int = 5,
+        *,
+        reasons: bool = False,
+        informed: bool = False,
+        progress: Progress = silent,
+    ) -> Parts[pl.DataFrame]:
+        """The rows of `intent_batch`. `informed` adds whether the history has a known page."""
+        job = self._intent_job()
+        answer = partial(job.intents, k=checked_k(k), reasons=reasons, informed=informed)
+        with threadpool_limits(1, "blas"):
+            return inquiry.answered(answer, partial(progress, "Answering"))
 
     def user_vectors(
         self, events: Source | Events, requests: Source | Requests | None = None
     ) -> pl.DataFrame:
         """The columns `user` and `vector`: each history's sequence embedding, or else zeros."""
-        return self.intent_job(events, requests).vectors()
+        self.require_intent()
+        return pl.concat(self.user_vector_parts(self.inquiry(events, requests)))
 
-    def intent_job(self, events: Source | Events, requests: Source | Requests | None) -> IntentJob:
-        intent_model, catalogue = self.require_intent(), self.recommender.catalogue
-        return IntentJob(intent_model, catalogue, self.batch(events, requests), self.config.threads)
+    def user_vector_parts(self, inquiry: Inquiry) -> Parts[pl.DataFrame]:
+        with threadpool_limits(1, "blas"):
+            return inquiry.answered(self._intent_job().vectors, silent)
+
+    def _intent_job(self) -> IntentJob:
+        return IntentJob(self.require_intent(), self.recommender.catalogue, self.config.threads)
 
     def require_intent(self) -> IntentModel:
         if self.intent_model is None:

@@ -69,6 +69,10 @@ class Parts(ABC, Generic[Part]):
         """What the work on a part may report its own progress to."""
         return silent
 
+    def watched(self, report: Report) -> "Parts[Part]":
+        """The same parts. Each that is worked out in this process counts as progress."""
+        return self
+
     def reduce(self, combine: Callable[[Part, Part], Part]) -> Part:
         """`combine` must be associative. Its first argument stands for the earlier parts."""
         return reduce(combine, self)
@@ -110,6 +114,13 @@ class LocalParts(Parts[Part]):
 
     def inner(self, report: Report) -> Report:
         return report if self.count == 1 else silent
+
+    def watched(self, report: Report) -> "LocalParts[Part]":
+        def counted(number: int, part: Part) -> Part:
+            report((number + 1) / self.count)
+            return part
+
+        return self.numbered_map(counted)
 
     def stored(self) -> "LocalParts[Part]":
         if self.count == 1:

@@ -12,10 +12,11 @@ from maylike.cli import display, options
 from maylike.errors import InputError
 
 if TYPE_CHECKING:
-    import polars as pl
+    from maylike.data.inquiries import Inquiry
+    from maylike.writing import Pieces
 
-    from maylike.reading.events import Events
-    from maylike.reading.requests import Requests
+# What is printed of cards that were logged.
+_LOGGED = ("user", "rank", "item", "score", "reason", "type", "request")
 
 
 def recommend(
@@ -56,7 +57,7 @@ def recommend(
     loaded = with_rules(
         open_model(model, items, skip_bad_rows, encoding, threads, config, log_format), rules
     )
-    histories, asked = read_asked(loaded, events, user, requests, time)
+    inquiry = read_asked(loaded, events, user, requests, time)
     policy: dict[str, Any] = {
         "types": types and types.split(","),
         "where": where,
@@ -64,12 +65,12 @@ def recommend(
         "explore": explore,
     }
     with display.progress_bars() as progress:
-        results = loaded.recommend_batch(
-            histories, asked, k, logged=log is not None, progress=progress, **policy
+        results = loaded.recommend_parts(
+            inquiry, k, logged=log is not None, progress=progress, **policy
         )
     if log is not None:
         write_file(results, log, CARDS)
-        results = results.select("user", "rank", "item", "score", "reason", "type", "request")
+        results = results.map(lambda cards: cards.select(_LOGGED))
     _deliver(loaded, results, out)
 
 
@@ -116,7 +117,7 @@ def similar(
         _pass_on(["No other item passes the filter and the distance."])
     elif not (together or unlike) and (missing := asked - results["source"].n_unique()):
         _pass_on([f"{missing:,} of {asked:,} items have no vector, or no neighbour that passes."])
-    _deliver(loaded, results, out)
+    _deliver(loaded, [results], out)
 
 
 def vectors(
@@ -135,7 +136,7 @@ def vectors(
 ) -> None:
     """Export the items' vectors, or users' sequence embeddings."""
     from maylike.cli.results import check_result_file
-    from maylike.reading.events import read_events
+    from maylike.data.engines import shards_of
     from maylike.writing import VECTORS, write_file
 
     check_result_file(out, events or [], model, VECTORS)
@@ -143,9 +144,10 @@ def vectors(
     if not events:
         loaded.export_vectors(out)
         return
-    histories = read_events(events, loaded.config.data)
-    _pass_on(histories.notes)
-    write_file(loaded.user_vectors(histories), out, VECTORS)
+    loaded.require_intent()
+    inquiry = loaded.inquiry(shards_of(events, loaded.config))
+    _pass_on(inquiry.notes)
+    write_file(loaded.user_vector_parts(inquiry), out, VECTORS)
 
 
 def check_whom(user: str | None, requests: str | None, time: str | None) -> None:
@@ -161,20 +163,17 @@ def read_asked(
     user: str | None,
     requests: str | None,
     time: str | None,
-) -> tuple["Events", "Requests"]:
-    from maylike.reading.events import read_events
+) -> "Inquiry":
     from maylike.reading.records import as_time
-    from maylike.reading.requests import read_requests
 
     settings, request = model.config.data, {"user": user}
     if time is not None:
         # Refused here, since a table would let a placeholder pass as no time.
         as_time(time, settings)
         request["time"] = time
-    histories = read_events(events, settings, allow_empty=True)
-    asked = read_requests(requests or [request], settings)
-    _pass_on(histories.notes + asked.notes)
-    return histories, asked
+    inquiry = model.inquiry(events, requests or [request])
+    _pass_on(inquiry.notes)
+    return inquiry
 
 
 def open_model(
@@ -213,7 +212,7 @@ def _pass_on(notes: Iterable[str]) -> None:
         display.remark(f"note: {note}")
 
 
-def _deliver(model: "maylike.Model", results: "pl.DataFrame", out: Path | None) -> None:
+def _deliver(model: "maylike.Model", results: "Pieces", out: Path | None) -> None:
     from maylike.cli.results import is_shown, write_results
 
-    write_results(model.with_titles(results) if is_shown(out) else results, out)
+    write_results(map(model.with_titles, results) if is_shown(out) else results, out)

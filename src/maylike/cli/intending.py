@@ -1,6 +1,5 @@
 """The command that predicts intent."""
 
-from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -33,13 +32,16 @@ def intent(
     check_result_file(out, [*events, requests, items], model)
     loaded = open_model(model, items, skip_bad_rows, encoding, threads, log_format=log_format)
     loaded.require_intent()
-    job = loaded.intent_job(*read_asked(loaded, events, user, requests, time))
+    inquiry = read_asked(loaded, events, user, requests, time)
     with display.progress_bars() as progress:
-        report = partial(progress, "Answering")
-        results = job.intents(k, reasons=reasons or is_shown(out), report=report)
-    if uninformed := job.uninformed():
+        results = loaded.intent_parts(
+            inquiry, k, reasons=reasons or is_shown(out), informed=True, progress=progress
+        )
+    firsts = results.map(lambda rows: rows.filter(rank=1))
+    asked, informed = firsts.total(lambda rows: (len(rows), int(rows["informed"].sum())))
+    if informed < asked:
         display.remark(
-            f"note: {uninformed:,} of {len(job.batch.requests):,} requests have no known page in "
+            f"note: {asked - informed:,} of {asked:,} requests have no known page in "
             "their history, and get the labels' shares among all visitors."
         )
-    write_results(results, out)
+    write_results(results.map(lambda rows: rows.drop("informed")), out)

@@ -9,7 +9,7 @@ import polars as pl
 from maylike.cli import display
 from maylike.errors import InputError
 from maylike.reading.files import expand
-from maylike.writing import TABLES, Formats, format_of, write_file
+from maylike.writing import TABLES, Formats, Pieces, format_of, pieces_of, write_file
 
 # A terminal shows at most this many rows.
 SHOWN_ROWS = 200
@@ -37,15 +37,24 @@ def is_shown(path: Path | None) -> bool:
     return path is None and display.out.is_terminal
 
 
-def write_results(frame: pl.DataFrame, path: Path | None) -> None:
+def write_results(table: pl.DataFrame | Pieces, path: Path | None) -> None:
     if is_shown(path):
-        display.show_table(frame.columns, frame.head(SHOWN_ROWS).iter_rows())
-        if len(frame) > SHOWN_ROWS:
-            display.remark(f"{len(frame) - SHOWN_ROWS:,} more rows: pass --out FILE for all.")
+        _show(pieces_of(table))
     elif path is None:
-        for start in range(0, max(len(frame), 1), 100_000):
-            text = frame.slice(start, 100_000).write_csv(include_header=start == 0)
-            sys.stdout.buffer.write(text.encode())
+        for number, piece in enumerate(pieces_of(table)):
+            for start in range(0, max(len(piece), 1), 100_000):
+                text = piece.slice(start, 100_000).write_csv(include_header=number == start == 0)
+                sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
     else:
-        write_file(frame, path, TABLES)
+        write_file(table, path, TABLES)
+
+
+def _show(pieces: Pieces) -> None:
+    heads, count = [], 0
+    for piece in pieces:
+        heads.append(piece.head(SHOWN_ROWS) if count < SHOWN_ROWS else piece.clear())
+        count += len(piece)
+    display.show_table(heads[0].columns, pl.concat(heads).head(SHOWN_ROWS).iter_rows())
+    if count > SHOWN_ROWS:
+        display.remark(f"{count - SHOWN_ROWS:,} more rows: pass --out FILE for all.")

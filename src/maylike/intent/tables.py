@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from maylike.data.asking import Batch
 from maylike.data.catalogue import Catalogue
 from maylike.data.queries import Queries
 from maylike.intent.model import IntentModel, likeliest
+from maylike.kernels.arrays import Int64s
 from maylike.kernels.threads import in_parallel, spans
 from maylike.progress import Report, silent
 
@@ -22,11 +22,22 @@ BATCH = 256
 class IntentJob:
     model: IntentModel
     catalogue: Catalogue
-    batch: Batch
     threads: int
 
-    def intents(self, k: int, *, reasons: bool, report: Report = silent) -> pl.DataFrame:
-        """The columns `user, rank, label, probability`, and `reason` if asked."""
+    def intents(
+        self,
+        batch: Batch,
+        numbers: Int64s,
+        report: Report,
+        *,
+        k: int,
+        reasons: bool,
+        informed: bool,
+    ) -> pl.DataFrame:
+        """The columns `asked, user, rank, label, probability`, and those that are asked for.
+
+        `informed` is false for a request that has no known page, and so gets the prior.
+        """
         k, names = min(k, len(self.model.labels)), pl.Series(self.model.labels)
 
         def plain(queries: Queries) -> pl.DataFrame:
@@ -41,27 +52,31 @@ class IntentJob:
             schema = {"label": pl.String, "probability": pl.Float32, "reason": pl.String}
             return pl.DataFrame(rows, schema, orient="row")
 
-        results = self._over_all(explained if reasons else plain, report)
+        def has_pages(queries: Queries) -> pl.DataFrame:
+            return pl.DataFrame({"informed": (self.model.visits(queries).lengths > 0).repeat(k)})
+
+        results = self._over_all(batch, explained if reasons else plain, report)
+        if informed:
+            results = results.hstack(self._over_all(batch, has_pages, silent))
         asked, ranks = np.divmod(np.arange(len(results)), k)
-        users = self.batch.requests["user"].gather(asked)
-        return pl.DataFrame({"user": users, "rank": ranks + 1}).hstack(results)
+        users = batch.requests["user"].gather(asked)
+        keys = pl.DataFrame({"asked": numbers[asked], "user": users, "rank": ranks + 1})
+        return keys.hstack(results)
 
-    def vectors(self) -> pl.DataFrame:
-        """The columns `user` and `vector`."""
-        found = self._over_all(lambda asked: pl.DataFrame({"vector": self.model.vectors(asked)}))
-        return self.batch.requests.select("user").hstack(found)
+    def vectors(self, batch: Batch, numbers: Int64s, report: Report) -> pl.DataFrame:
+        """The columns `asked, user, vector`."""
 
-    def uninformed(self) -> int:
-        """How many requests have no known page, and so get the prior."""
-        found = self._over_all(lambda asked: pl.DataFrame(self.model.visits(asked).lengths == 0))
-        return int(found.to_series().sum())
+        def embedded(queries: Queries) -> pl.DataFrame:
+            return pl.DataFrame({"vector": self.model.vectors(queries)})
+
+        keys = pl.DataFrame({"asked": numbers, "user": batch.requests["user"]})
+        return keys.hstack(self._over_all(batch, embedded, report))
 
     def _over_all(
-        self, work: Callable[[Queries], pl.DataFrame], report: Report = silent
+        self, batch: Batch, work: Callable[[Queries], pl.DataFrame], report: Report
     ) -> pl.DataFrame:
         def answer(span: slice) -> pl.DataFrame:
-            return work(self.batch.queries(np.arange(span.start, span.stop)))
+            return work(batch.queries(np.arange(span.start, span.stop)))
 
-        tasks = spans(len(self.batch.requests), BATCH) or [slice(0, 0)]
-        with threadpool_limits(1, "blas"):
-            return pl.concat(list(in_parallel(answer, tasks, self.threads, report)))
+        tasks = spans(len(batch.requests), BATCH) or [slice(0, 0)]
+        return pl.concat(list(in_parallel(answer, tasks, self.threads, report)))

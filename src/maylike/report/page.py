@@ -21,12 +21,9 @@ from maylike.evaluation.samples import samples
 from maylike.evaluation.slices import LEAST_USERS, by_history_length, by_novelty, gain_over
 from maylike.experts.popularity import Popularity
 from maylike.report import charts
-from maylike.writing import Formats, write_file
+from maylike.writing import Formats, write_cell, write_file
 
-# The page is the one cell of a frame, so that it is written as carefully as any result.
-HTML: Formats = dict.fromkeys(
-    (".html", ".htm"), lambda frame, file: file.write(frame.item().encode())
-)
+HTML: Formats = dict.fromkeys((".html", ".htm"), write_cell)
 _STYLES = ("web/theme.css", "report/assets/report.css")
 _SCRIPTS = ("web/vendor/chart.umd.min.js", "report/assets/report.js")
 

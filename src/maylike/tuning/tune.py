@@ -25,11 +25,10 @@ from maylike.tuning.documents import as_toml, own_text, stated
 from maylike.tuning.exams import CardExam, SimilarExam, intent_exams, replay_exams
 from maylike.tuning.search import Findings, TimeBox, search
 from maylike.tuning.spaces import Choice, idle_settings, open_part, value_of, with_choice
-from maylike.writing import Formats, write_file
+from maylike.writing import Formats, write_cell, write_file
 
 SPACES = {"card": spaces.CARD, "similar": spaces.SIMILAR, "intent": spaces.INTENT}
-# The file is the one cell of a frame, so that it is written as carefully as any result.
-TOML: Formats = {".toml": lambda frame, file: file.write(frame.item().encode())}
+TOML: Formats = {".toml": write_cell}
 
 
 @dataclass(frozen=True, repr=False)
