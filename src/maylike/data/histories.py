@@ -10,6 +10,7 @@ import polars as pl
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s, Uint64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged, ranges, repeated
+from maylike.kernels.slots import locate, longest, new_table
 from maylike.reading.actions import KNOWN_ACTIONS
 
 SECOND = 1_000_000
@@ -188,18 +189,24 @@ class Histories:
 @kernel
 def _interested(offsets: Int64s, demands: Int32s, actions: Int32s, weights: Floats) -> Bools:
     interested = np.empty(len(demands), np.bool_)
+    table = new_table(longest(offsets))
+    # By a demand's first booking in a history: its latest that stands, and the one under each.
+    tops, under = np.empty(len(demands), np.int64), np.empty(len(demands), np.int64)
     for history in range(len(offsets) - 1):
-        for event in range(offsets[history], offsets[history + 1]):
+        start = offsets[history]
+        for event in range(start, offsets[history + 1]):
             interested[event] = weights[event] > 0 and demands[event] >= 0
-            if actions[event] == CANCEL:
-                for earlier in range(event - 1, offsets[history] - 1, -1):
-                    if (
-                        demands[earlier] == demands[event]
-                        and actions[earlier] == BOOK
-                        and interested[earlier]
-                    ):
-                        interested[earlier] = False
-                        break
+            if actions[event] == BOOK and interested[event]:
+                slot = locate(table, demands, start, demands[event])
+                if table[slot] < start:
+                    table[slot], tops[event] = event, -1
+                under[event] = tops[table[slot]]
+                tops[table[slot]] = event
+            elif actions[event] == CANCEL:
+                first = table[locate(table, demands, start, demands[event])]
+                if first >= start and tops[first] >= 0:
+                    interested[tops[first]] = False
+                    tops[first] = under[tops[first]]
     return interested
 
 

@@ -211,7 +211,8 @@ class Eligibility:
             np.isnan(ends), booked_on + self.policy.booked_days, ends
         )
         standing = (numbers >= 0) & ~is_apart & ~is_over
-        return Ragged.of(np.bincount(owners[standing], minlength=len(past)), numbers[standing])
+        lengths = np.bincount(owners[standing], minlength=len(past))
+        return Ragged.of(lengths, numbers[standing]).distinct()
 
 
 def for_each(queries: Queries, demands: Int32s) -> Ragged:
