@@ -8,7 +8,7 @@ import numpy as np
 
 from maylike.config import Config
 from maylike.data.histories import PER_EVENT, Histories, Texts
-from maylike.kernels.arrays import Bools
+from maylike.kernels.arrays import Bools, Int64s
 from maylike.kernels.ragged import Ragged, offsets_of
 from maylike.parts import Parts
 
@@ -39,6 +39,30 @@ class Extent(NamedTuple):
 def sampled(shards: Parts[Part], config: Config) -> list[Part]:
     """The shards that make up the sample. Each is a random draw of users, so the first will do."""
     return list(shards.head(max(config.sample_events // config.shard_events, 1)))
+
+
+def some_times(times: Parts[Int64s]) -> Int64s:
+    """About one shard's worth, drawn evenly from all of them."""
+    step = len(times)
+    return np.concatenate(list(times.map(lambda each: each[::step].copy())))
+
+
+class Marked(NamedTuple):
+    """Some whole histories. Each row of `marks` says something of their events."""
+
+    log: Histories
+    marks: Bools
+
+    @staticmethod
+    def of(log: Histories, wanted: Bools, *marks: Bools) -> "Marked":
+        """The users who have a `wanted` event."""
+        keep = (np.bincount(log.owners[wanted], minlength=len(log)) > 0)[log.owners]
+        return Marked(only(log, keep), np.stack(marks)[:, keep])
+
+    @staticmethod
+    def gathered(shards: Parts["Marked"]) -> "Marked":
+        logs, marks = zip(*shards, strict=True)
+        return Marked(joined(logs), np.hstack(marks))
 
 
 def only(log: Histories, keep: Bools) -> Histories:

@@ -10,11 +10,11 @@ import polars as pl
 
 from maylike.config import Config, ConfigSource, Policy
 from maylike.data.asking import checked_k
-from maylike.data.bots import without_bots
+from maylike.data.bots import people_in
 from maylike.data.census import Names
 from maylike.data.dataset import Dataset
-from maylike.data.demands import Demands, DemandType
-from maylike.data.encoding import Encoder, with_items_of
+from maylike.data.demands import DemandType
+from maylike.data.engines import shards_of
 from maylike.data.overview import Overview
 from maylike.data.queries import Queries
 from maylike.errors import InputError
@@ -31,20 +31,20 @@ from maylike.evaluation.metrics import (
     mean_over_users,
     target_ranks,
 )
-from maylike.evaluation.sitting import Sitting
+from maylike.evaluation.sitting import Sitting, Tallies
+from maylike.evaluation.splitting import Questions, split
 from maylike.experts import Expert
 from maylike.experts.popularity import Popularity
 from maylike.kernels.arrays import Array, Doubles
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
 from maylike.model import Model
-from maylike.parts import held
 from maylike.progress import Progress, Report, silent
-from maylike.reading.events import Events, read_events
+from maylike.reading.events import Events
 from maylike.reading.files import Source
 from maylike.reading.items import read_items
 from maylike.recommender import BATCH, Recommender
-from maylike.training.replay import Replay, later_events
+from maylike.training.replay import Replay
 from maylike.training.train import ready_config, train_on
 
 TEST_SHARE = 0.1
@@ -111,55 +111,47 @@ def evaluate(
     The arguments are those of `train`.
     """
     chosen, k = ready_config(config, settings, progress), checked_k(k)
-    random = np.random.default_rng(chosen.seed)
-    whole = without_bots(read_events(events, chosen.data))
+    whole = people_in(shards_of(events, chosen))
     listed = None if items is None else read_items(items, chosen.data)
     intent = None
     if labels is not None or chosen.intent.attribute:
         intent = evaluate_intent(whole, listed, chosen, labels=labels, progress=progress)
 
-    # Histories keep their shape under any index, so these marks also fit the model's encoding.
-    unindexed, _ = Encoder.fit(names := Names.of(whole.table), chosen).encode(
-        whole, Demands.empty(), anonymous=True
-    )
-    later = later_events(unindexed, TEST_SHARE, random)
-    earlier = replace(whole, table=whole.table[np.sort(unindexed.rows[~later])])
-    if later.all() or not later.any():
-        raise _too_small(whole)
+    names = whole.tables.map(Names.of).reduce(Names.merged)
+    cut, earlier = split(whole, TEST_SHARE, chosen)
+    if not 0 < earlier.tables.total(len) < names.actions.total():
+        raise _too_small(names)
     model = train_on(Dataset.read(earlier, listed, chosen), chosen, experts, progress)
 
-    recommender = model.recommender
-    demands = with_items_of(whole.table, recommender.catalogue.demands)
-    log, _ = model.encoder.encode(whole, demands)
-    wanted = later & log.shows_interest & demands.are(DemandType.ITEM)[log.demands]
-    replay = Replay.sample(log, wanted, REQUESTS, random)
+    recommender, encoder = model.recommender, model.encoder
+    named = pl.concat([names.items, names.listed])
+    demands = recommender.catalogue.demands.extended(DemandType.ITEM, named)
+    is_item = demands.are(DemandType.ITEM)
+    shards = whole.tables.map(lambda table: encoder.encode(Events(table), demands)[0]).stored()
+    replay, later, bookings = Questions.drawn(shards, cut, is_item, REQUESTS)
     if not len(replay):
-        raise _too_small(whole)
+        raise _too_small(names)
     _, users = np.unique(replay.owners, return_inverse=True)
     report = partial(progress, "Testing")
     figures, recall, hits = _measure(recommender, replay, users, k, chosen, report)
     overview = replace(
-        Overview.of(names, held(log), recommender.catalogue, model.summary.log.notes),
-        items=int(demands.are(DemandType.ITEM).sum()),
+        Overview.of(names, shards, recommender.catalogue, model.summary.log.notes),
+        items=int(is_item.sum()),
     )
-    sitting = Sitting(overview, demands, later, replay, _plain_policy(chosen), users, hits)
-    booked = booked_rank(recommender, log, later)
-    split = "after one cut in time" if log.has_times else "from the last users and last events"
+    tallies = Tallies.of(shards, cut, len(demands))
+    sitting = Sitting(overview, demands, tallies, later, replay, chosen.policy.plain(), users, hits)
+    booked = booked_rank(recommender, replay.log, bookings)
+    how = "after one cut in time" if replay.log.has_times else "from the last users and last events"
     user_count = int(users.max()) + 1
     return Evaluation(
-        figures, recall, k, len(replay), user_count, split, model, booked, sitting, intent
+        figures, recall, k, len(replay), user_count, how, model, booked, sitting, intent
     )
 
 
-def _plain_policy(config: Config) -> Policy:
-    """Filters, pins and the like belong to serving."""
-    return Policy(rivals=config.policy.rivals, booked_days=config.policy.booked_days)
-
-
-def _too_small(events: Events) -> InputError:
+def _too_small(names: Names) -> InputError:
     return InputError(
-        f"These {len(events.table):,} events cannot be cut into an earlier part to train on and "
-        "a later part with items to predict. Evaluate on a longer log."
+        f"These {names.actions.total():,} events cannot be cut into an earlier part to train on "
+        "and a later part with items to predict. Evaluate on a longer log."
     )
 
 
@@ -183,7 +175,7 @@ def _measure(
     recommender: Recommender, replay: Replay, users: Array, k: int, config: Config, report: Report
 ) -> tuple[dict[str, dict[str, Estimate]], Estimate, dict[str, Doubles]]:
     """Each method's figures, the candidates' recall, and each method's hit on each request."""
-    policy = _plain_policy(config)
+    policy = config.policy.plain()
 
     def judge(span: slice) -> dict[str, tuple[Doubles, Doubles, Ragged]]:
         part, verdicts = replay[span], {}

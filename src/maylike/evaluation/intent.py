@@ -11,6 +11,7 @@ import polars as pl
 from maylike.config import Config, ConfigSource, read_config
 from maylike.data.asking import checked_k
 from maylike.data.dataset import Dataset
+from maylike.data.shards import Shards
 from maylike.errors import InputError
 from maylike.evaluation.intent_exam import IntentExam
 from maylike.evaluation.metrics import (
@@ -79,7 +80,7 @@ class IntentEvaluation:
 
 
 def evaluate_intent(
-    events: Source | Events,
+    events: Source | Events | Shards,
     items: Source | Items | None = None,
     config: ConfigSource = None,
     *,

@@ -5,15 +5,17 @@ import math
 import numpy as np
 import polars as pl
 
-from maylike.data.bots import without_bots
+from maylike.data.bots import people_in
 from maylike.data.encoding import with_items_of
+from maylike.data.engines import shards_of
+from maylike.data.joining import sampled
 from maylike.errors import InputError
 from maylike.evaluation.metrics import Estimate, Z
 from maylike.evaluation.offpolicy import weighted_rate
 from maylike.kernels.ragged import Ragged, ranges
 from maylike.kernels.threads import in_parallel, spans
 from maylike.model import Model
-from maylike.reading.events import Events, read_events
+from maylike.reading.events import Events
 from maylike.reading.files import Source
 from maylike.recommender import BATCH
 from maylike.training.impressions import CardSource, attention, read_impressions
@@ -27,7 +29,8 @@ ALL_RULES = "(all rules)"
 
 def try_rules(model: Model, events: Source | Events) -> pl.DataFrame:
     """Replay a log: how often each of a model's rules is set off, finds a target, and is right."""
-    recommender, table = model.recommender, without_bots(read_events(events, model.config.data))
+    recommender, people = model.recommender, people_in(shards_of(events, model.config))
+    table = Events(pl.concat(sampled(people.tables, model.config)))
     catalogue, rules = recommender.catalogue, recommender.rulebook.rules
     log, _ = model.encoder.encode(table, with_items_of(table.table, catalogue.demands))
     replay = Replay.sample(

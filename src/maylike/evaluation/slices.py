@@ -46,7 +46,7 @@ def by_novelty(sitting: Sitting) -> list[Slice]:
     """New means with no event before the cut, whether or not the item table had the item."""
     replay, log = sitting.replay, sitting.replay.log
     is_new_user = sitting.later[log.offsets[replay.owners]]
-    is_new_item = ~np.isin(replay.targets, log.demands[~sitting.later])
+    is_new_item = ~sitting.tallies.is_known[replay.targets]
     parts = {
         "Known users": ~is_new_user,
         "New users": is_new_user,

@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from maylike.data.histories import DAY
 from maylike.evaluation.metrics import MODEL, Estimate
 from maylike.evaluation.sitting import Sitting
 from maylike.evaluation.slices import Slice, bands_of
@@ -19,27 +18,29 @@ MOST_COLUMNS = 120
 
 def activity(sitting: Sitting) -> Chart | None:
     """Events over time, on each side of the cut. None with no times, or within one day."""
-    log, later = sitting.replay.log, sitting.later
-    days = log.times // DAY
-    if not (log.has_times and np.ptp(days)):
+    days, later = np.array([*sitting.tallies.days]).T
+    events = np.array([*sitting.tallies.days.values()])
+    if not np.ptp(days):
         return None
     step = int(np.ptp(days)) // MOST_COLUMNS + 1
     columns = (days - days.min()) // step
     starts = days.min() + step * np.arange(columns.max() + 1)
+    earlier, tested = (np.bincount(columns, events * (later == side)) for side in range(2))
     return {
         "kind": "counts",
         "labels": starts.astype("datetime64[D]").astype(str).tolist(),
         "period": "day" if step == 1 else f"{step} days",
         "series": [
-            {"name": name, "values": np.bincount(columns[side], minlength=len(starts)).tolist()}
-            for name, side in (("Trained on", ~later), ("Tested on", later))
+            {"name": name, "values": counts.astype(np.int64).tolist()}
+            for name, counts in (("Trained on", earlier), ("Tested on", tested))
         ],
     }
 
 
 def lengths(sitting: Sitting) -> Chart:
-    bands = bands_of(sitting.replay.log.lengths)
-    users = {name: int(wanted.sum()) for name, wanted in bands.items() if name != "0"}
+    sizes, counts = np.array([*sitting.tallies.lengths.items()]).T
+    bands = bands_of(sizes)
+    users = {name: int(counts[wanted].sum()) for name, wanted in bands.items() if name != "0"}
     series = {"name": "Users", "values": [*users.values()]}
     return {"kind": "counts", "labels": [*users], "series": [series]}
 

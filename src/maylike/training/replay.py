@@ -7,6 +7,7 @@ import numpy as np
 
 from maylike.data.demands import NO_DEMAND
 from maylike.data.histories import Histories
+from maylike.data.joining import some_times
 from maylike.data.queries import Queries
 from maylike.kernels.arrays import Bools, Int32s, Int64s
 from maylike.parts import Parts, held
@@ -30,8 +31,12 @@ class Cut(NamedTuple):
     @staticmethod
     def of(shards: Parts[Histories], share: float, random: np.random.Generator) -> "Cut":
         """The future gets about `share` of the events."""
-        step, start = len(shards), None
-        times = np.concatenate(list(shards.map(lambda log: log.times[::step].copy())))
+        return Cut.among(some_times(shards.map(lambda log: log.times)), share, random)
+
+    @staticmethod
+    def among(times: Int64s, share: float, random: np.random.Generator) -> "Cut":
+        """From a fair sample of the events' times."""
+        start = None
         if times.min() < times.max():
             # Coarse times, such as dates, may put more than the share on the last one.
             start = int(min(np.quantile(times, 1 - share, method="lower") + 1, times.max()))
