@@ -9,10 +9,11 @@ from maylike.intent.fitting import IntentStudy
 
 @dataclass(frozen=True)
 class Drift:
-    """What an update changed. The last two are None if it tuned no item's earlier vector.
+    """What an update changed. Figures of vectors are None if it tuned no earlier one.
 
     `cosine` is the mean between the tuned items' old and new vectors, and `neighbours_kept` the
-    share of their ten nearest neighbours that stayed.
+    share of their ten nearest neighbours that stayed. The experts now count `counted`
+    events, and no longer the `lost` ones, which were neither remembered nor given again.
     """
 
     new_events: int
@@ -20,16 +21,24 @@ class Drift:
     tuned_items: int
     cosine: float | None
     neighbours_kept: float | None
+    counted: int
+    lost: int
 
     def lines(self) -> list[tuple[str, str]]:
-        added = ("Update", f"{self.new_events:,} new events and {self.new_items:,} new items")
+        added = [("Update", f"{self.new_events:,} new events and {self.new_items:,} new items")]
+        if self.lost:
+            loss = (
+                f"{self.lost:,} older events no longer count, since a model remembers only its "
+                "latest. To keep them, update with the whole log."
+            )
+            added.append(("Warning", loss))
         if self.cosine is None:
-            return [added, ("Drift", "no earlier vector was tuned")]
+            return [*added, ("Drift", "no earlier vector was tuned")]
         moved = (
             f"{self.tuned_items:,} vectors were tuned, to a mean cosine of {self.cosine:.3f} with "
             f"their old ones; they kept {self.neighbours_kept:.0%} of their ten nearest neighbours"
         )
-        return [added, ("Drift", moved)]
+        return [*added, ("Drift", moved)]
 
 
 @dataclass(frozen=True, repr=False)

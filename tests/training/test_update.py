@@ -107,3 +107,32 @@ def test_what_an_update_cannot_do_is_refused():
         maylike.update(model, ring(users=20).drop("time"))
     with pytest.raises(maylike.ConfigError, match=r'cannot change "embedding\.dim"'):
         maylike.update(model, ring(users=20), embedding={"dim": 8})
+
+
+def successors(model):
+    lists, ids = model.recommender.panel.experts[1].successors, model.recommender.catalogue.ids
+    rows = zip(lists.owners, lists.keys, lists.values[:, 0], strict=True)
+    return {(ids[source], ids[target]): value for source, target, value in rows}
+
+
+@pytest.mark.parametrize("columns", [["user", "item", "time"], ["user", "item"]])
+@pytest.mark.parametrize("start", [0, 4002], ids=["whole", "only new"])
+def test_a_sharded_update_counts_every_user_once(columns, start):
+    log = ring(users=1200).select(columns)
+    old = maylike.train(log[:4002], **QUICK)
+    updated = maylike.update(old, log[start:], shard_events=500, sample_events=500)
+    assert (updated.summary.drift.new_events, len(updated.memory)) == (1998, 1200)
+    assert successors(updated) == pytest.approx(successors(maylike.update(old, log)), rel=1e-4)
+
+
+@pytest.mark.parametrize("columns", [["user", "item", "time"], ["user", "item"]])
+def test_a_model_that_has_forgotten_says_so_unless_it_is_given_the_whole_log(columns, monkeypatch):
+    monkeypatch.setattr("maylike.data.memory.REMEMBERED", 2002)
+    log = ring(users=1200).select(columns)
+    old = maylike.train(log[:5000], **QUICK)
+    lost = 5000 - len(old.memory.demands)
+    assert 2998 <= lost <= 3000
+    assert f"{lost:,} older events no longer count" in str(maylike.update(old, log[5000:]).summary)
+    drift = maylike.update(old, log, shard_events=1000).summary.drift
+    assert (drift.counted, drift.lost) == (6000, 0)
+    assert drift.new_events == (1000 if "time" in columns else 1000 + lost)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from maylike.data.histories import PER_EVENT, Histories, Texts
-from maylike.data.joining import joined, only
+from maylike.data.joining import Extent, joined, only
 from maylike.errors import InputError
 from maylike.kernels.arrays import Array, Bools
 from maylike.kernels.ragged import Ragged, offsets_of
@@ -19,13 +19,39 @@ KEPT_CONTEXT = ("city", "home", "device")
 
 def remembered(shards: Parts[Histories]) -> Histories:
     """The log's latest events, and nothing about the others."""
-    most = REMEMBERED // len(shards)
+    events = Extent.of(shards).events
+    kept = min(REMEMBERED, events)
 
     def latest(log: Histories) -> Histories:
         context = {name: log.context[name] for name in KEPT_CONTEXT if name in log.context}
-        return only(replace(log, context=context, cards=None), log.rows >= len(log.rows) - most)
+        keep = _latest(log, len(log.rows) * kept // max(events, 1))
+        return only(replace(log, context=context, cards=None), keep)
 
     return joined(list(shards.map(latest)))
+
+
+def _latest(log: Histories, most: int) -> Bools:
+    if log.has_times or most >= len(log.rows):
+        return log.rows >= len(log.rows) - most
+    # With no times only a whole history can be recognised when it is given again.
+    order = (-log.rows[log.offsets[1:] - 1]).argsort()
+    order = order[log.lengths[order] <= most]
+    return np.isin(log.owners, order[log.lengths[order].cumsum() <= most])
+
+
+def with_memory(
+    memory: Histories, shards: Parts[Histories], idle_seconds: float
+) -> Parts[tuple[Histories, Bools]]:
+    """Each shard `merged` with what is remembered of its users, and with a share of the others."""
+    users = memory.users
+    found = shards.numbered_map(lambda number, log: np.isin(users, log.users) * (number + 1))
+    homes = found.reduce(np.maximum) - 1
+    homes = np.where(homes < 0, np.arange(len(users)) % len(shards), homes)
+
+    def merge(number: int, log: Histories) -> tuple[Histories, Bools]:
+        return merged(only(memory, (homes == number).repeat(memory.lengths)), log, idle_seconds)
+
+    return shards.numbered_map(merge)
 
 
 def merged(memory: Histories, log: Histories, idle_seconds: float) -> tuple[Histories, Bools]:
@@ -94,7 +120,7 @@ def _repeats(memory: Histories, log: Histories) -> Array:
         identities(log).with_row_index(), "identity", "left", maintain_order="left"
     )
     repeated = found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
-    if memory.has_times:
+    if memory.has_times or not len(log.demands):
         return repeated
     # With no times, a revisit looks like a repeat; only a history given from its start is one.
     places = np.arange(len(repeated)) - memory.offsets[memory.owners]

@@ -11,13 +11,14 @@ from maylike.config import Config, ConfigSource
 from maylike.data.dataset import Dataset
 from maylike.data.filters import Selection
 from maylike.data.histories import DAY, Histories
-from maylike.data.memory import merged, remembered
+from maylike.data.joining import some_times
+from maylike.data.memory import remembered, with_memory
 from maylike.embeddings.embedding import Embedding
 from maylike.errors import ConfigError, ModelError
 from maylike.experts import Lessons
 from maylike.kernels.arrays import Bools
 from maylike.model import Model
-from maylike.parts import held
+from maylike.parts import Parts
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
 from maylike.reranking import exposure_of
@@ -58,13 +59,14 @@ def update(
     old = model.recommender
     known = replace(model.encoder, settings=chosen.data), old.catalogue
     dataset = Dataset.read(events, items, chosen, known, anonymous=model.memory is None)
-    log, is_new = dataset.log, np.ones(len(dataset.log.demands), np.bool_)
-    if model.memory is not None:
-        log, is_new = merged(model.memory, log, dataset.encoder.idle_seconds)
+    marked = _marked(model, dataset).stored()
+    shards, is_new = marked.map(lambda pair: pair[0]), marked.map(lambda pair: pair[1])
 
     guides = {type(expert): expert for expert in old.panel.experts}
-    recent = log.where(_is_recent(log, is_new, chosen, remembers=model.memory is not None))
-    lessons = Lessons(held(log), dataset.catalogue, chosen, guides, held(recent), held(is_new))
+    times = some_times(shards.map(lambda log: log.times))
+    since = int(np.quantile(times, _LATEST, method="lower")) - int(chosen.update.days * DAY)
+    recent = marked.map(partial(_recent, since, model.memory is not None)).stored()
+    lessons = Lessons(shards, dataset.catalogue, chosen, guides, recent, is_new)
     fresh, lost = unranked(
         lessons, list(guides), old.repeats, partial(progress, "Updating experts")
     )
@@ -72,7 +74,7 @@ def update(
         name, cause = next(iter(lost.items()))
         raise ModelError(f'An update cannot do without the expert "{name}" ({cause}). Train again.')
     reranker = old.reranker and replace(
-        old.reranker, exposure=exposure_of(held(log), len(fresh.catalogue))
+        old.reranker, exposure=exposure_of(shards, len(fresh.catalogue))
     )
     panel = replace(fresh.panel, trust=old.panel.trust)
     recommender = replace(
@@ -85,9 +87,12 @@ def update(
     )
 
     new_items = int(fresh.catalogue.is_item.sum() - old.catalogue.is_item.sum())
-    drift = Drift(int(is_new.sum()), new_items, *_movement(old.embedding, fresh.embedding))
+    counted, added = is_new.total(lambda marks: (len(marks), int(marks.sum())))
+    is_whole = model.memory is None or dataset.overview.events >= _counted(model)
+    dropped = 0 if is_whole else max(_counted(model) - (counted - added), 0)
+    drift = Drift(added, new_items, *_movement(old.embedding, fresh.embedding), counted, dropped)
     summary = replace(model.summary, log=dataset.overview, drift=drift)
-    memory = None if model.memory is None else remembered(held(log))
+    memory = None if model.memory is None else remembered(shards)
     intent_model = model.intent_model and model.intent_model.adapted(fresh.catalogue)
     return Model(chosen, summary, dataset.encoder, recommender, memory, intent_model)
 
@@ -99,15 +104,30 @@ def _check_fixed(old: Config, new: Config) -> None:
             raise ConfigError(f'An update cannot change "{section}.{changed[0]}". Train again.')
 
 
-def _is_recent(log: Histories, is_new: Bools, config: Config, *, remembers: bool) -> Bools:
+def _counted(model: Model) -> int:
+    return model.summary.drift.counted if model.summary.drift else model.summary.log.events
+
+
+def _marked(model: Model, dataset: Dataset) -> Parts[tuple[Histories, Bools]]:
+    """All that there is to learn from, and which of its events are new to the model."""
+    memory = model.memory
+    if memory is None:
+        return dataset.shards.map(lambda log: (log, np.ones(len(log.demands), np.bool_)))
+    marked = with_memory(memory, dataset.shards, dataset.encoder.idle_seconds)
+    if not (memory.has_times and 0 < len(memory.times) < _counted(model)):
+        return marked
+    # Shards are forgotten up to slightly different times, all well before this one.
+    middle = np.quantile(memory.times, 0.5, method="lower")
+    return marked.map(lambda pair: (pair[0], pair[1] & (pair[0].times >= middle)))
+
+
+def _recent(since: int, remembers: bool, marked: tuple[Histories, Bools]) -> Histories:
+    log, is_new = marked
     if log.has_times:
-        is_recent = log.times >= np.quantile(log.times, _LATEST, method="lower") - int(
-            config.update.days * DAY
-        )
-        return is_recent | is_new if remembers else is_recent
+        return log.where((log.times >= since) | (is_new & remembers))
     # A user's earlier events are the context of their new ones.
     is_active = np.bincount(log.owners, is_new, len(log)) > 0
-    return is_active[log.owners] | (log.ages < RECENT_SHARE)
+    return log.where(is_active[log.owners] | (log.ages < RECENT_SHARE))
 
 
 def _movement(
