@@ -1,6 +1,7 @@
 """Labelled histories, each cut off before its label."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from maylike.data.dataset import Dataset
 from maylike.data.histories import BOOK, Histories, Texts
 from maylike.data.queries import Queries
 from maylike.errors import ConfigError, InputError, suggestion
+from maylike.intent.gathering import Gathered
 from maylike.intent.weighing import EVENT_LIMIT
 from maylike.kernels.arrays import Array, Bools, Int32s, Int64s
 from maylike.reading.actions import canonical_action
@@ -45,11 +47,20 @@ class Examples:
     @staticmethod
     def of(dataset: Dataset, labels: Labels | None, config: Config) -> "Examples":
         """From a table of labels, or else from the item attribute at each goal action."""
+        goals = {canonical_action(each, config.data) for each in config.intent.goals}
+        is_goal = partial(_is_goal, np.array([each in goals for each in dataset.encoder.actions]))
+        gather = partial(Gathered.of, dataset.shards, budget=config.sample_events)
         if labels is None:
-            return _checked(dataset.log, _at_goals(dataset, config), ())
-        found = _in_log(dataset, labels)
-        notes = labels.notes + _strangers(labels, found) + _giveaways(dataset, found, config)
-        return _checked(dataset.log, found, notes)
+            some = gather(lambda log: np.bincount(log.owners, is_goal(log), len(log)) > 0)
+            found = _at_goals(dataset, some.log, is_goal(some.log).nonzero()[0], config)
+            return _checked(some.log, found, some.notes)
+        hashes = dataset.encoder.hash_users(labels.table["user"].to_list())
+        some = gather(lambda log: np.isin(log.users, hashes))
+        table = labels.table.with_columns(hash=hashes).filter(some.has_room_for(hashes))
+        found = _in_log(some.log, table, labels)
+        giveaways = _giveaways(some.log.owners[is_goal(some.log)], found, config)
+        notes = labels.notes + some.notes + _strangers(table, found) + giveaways
+        return _checked(some.log, found, notes)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -76,11 +87,10 @@ class Examples:
         return np.isin(self.owners, lasts.filter(is_late)["owner"].to_numpy())
 
 
-def _in_log(dataset: Dataset, labels: Labels) -> pl.DataFrame:
+def _in_log(log: Histories, hashed: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     """The labels of users in the log, with the columns `owner, end, label` and perhaps `time`."""
-    log, table = dataset.log, labels.table
+    table = labels.table
     owners = pl.DataFrame({"hash": log.users, "owner": np.arange(len(log)), "end": log.offsets[1:]})
-    hashed = table.with_columns(hash=dataset.encoder.hash_users(table["user"].to_list()))
     found = hashed.join(owners, "hash", maintain_order="left")
     if found.is_empty():
         raise InputError(
@@ -101,17 +111,16 @@ def _in_log(dataset: Dataset, labels: Labels) -> pl.DataFrame:
     return found.with_columns(end=events.searchsorted(wanted))
 
 
-def _strangers(labels: Labels, found: pl.DataFrame) -> tuple[str, ...]:
-    absent = labels.table.join(found, "user", "anti", maintain_order="left")["user"]
+def _strangers(labels: pl.DataFrame, found: pl.DataFrame) -> tuple[str, ...]:
+    absent = labels.join(found, "user", "anti", maintain_order="left")["user"]
     if absent.is_empty():
         return ()
     labelled = counted(len(absent), "label")
     return (f"{labelled} of users with no events, such as {quoted(absent[0])}: left out.",)
 
 
-def _giveaways(dataset: Dataset, found: pl.DataFrame, config: Config) -> tuple[str, ...]:
-    log = dataset.log
-    reached = found["owner"].is_in(log.owners[_is_goal(dataset, config)].tolist()).sum()
+def _giveaways(with_goals: Int64s, found: pl.DataFrame, config: Config) -> tuple[str, ...]:
+    reached = np.isin(found["owner"].to_numpy(), with_goals).sum()
     if "time" in found.columns or not reached:
         return ()
     return (
@@ -120,15 +129,12 @@ def _giveaways(dataset: Dataset, found: pl.DataFrame, config: Config) -> tuple[s
     )
 
 
-def _is_goal(dataset: Dataset, config: Config) -> Bools:
-    log, goals = dataset.log, {canonical_action(each, config.data) for each in config.intent.goals}
-    is_goal = np.array([action in goals for action in dataset.encoder.actions])[log.actions]
+def _is_goal(by_action: Bools, log: Histories) -> Bools:
     is_cancelled = (log.actions == BOOK) & (log.weights > 0) & ~log.shows_interest
-    return is_goal & ~is_cancelled & (log.demands >= 0)
+    return by_action[log.actions] & ~is_cancelled & (log.demands >= 0)
 
 
-def _at_goals(dataset: Dataset, config: Config) -> pl.DataFrame:
-    log, events = dataset.log, _is_goal(dataset, config).nonzero()[0]
+def _at_goals(dataset: Dataset, log: Histories, events: Int64s, config: Config) -> pl.DataFrame:
     values = _attribute(dataset, config)
     if not len(events):
         raise InputError(

@@ -126,8 +126,18 @@ def tune(
     findings = search(exams, start, space, box, trials or math.inf)
     asked = exams.held_out.users
     users = len(np.unique(asked))
-    notes = dataset.overview.notes + exams.notes
+    notes = dataset.overview.notes + exams.notes + (() if use == "intent" else _sampling(dataset))
     return Tuning(use, exams.metric, start, findings, len(asked), users, notes, text)
+
+
+def _sampling(dataset: Dataset) -> tuple[str, ...]:
+    used, events = len(dataset.log.demands), dataset.overview.events
+    if used == events:
+        return ()
+    return (
+        f"Tuned on a sample of the users, with {used:,} of the {events:,} events. "
+        "Raise sample_events to use more.",
+    )
 
 
 def _check_limits(minutes: object, trials: object) -> None:
