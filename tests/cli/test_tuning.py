@@ -35,3 +35,13 @@ def test_a_missing_extra_names_its_remedy(run, monkeypatch, package):
     outcome = run("tune events.csv --minutes 1 --out tuned.toml")
     assert outcome.code == 2
     assert f"needs the package {package}. Run: pip install 'maylike[tune]'" in outcome.err
+
+
+def test_a_label_attribute_chooses_intent_and_a_sample_is_mentioned(run):
+    run("simulate travel --events 8000 --out sim")
+    Path("own.toml").write_text("shard_events = 2000\nsample_events = 4000\n" + OWN)
+    tune = "tune sim/events.parquet --items sim/items.parquet --config own.toml --threads 1"
+    tune += " --minutes 9 --trials 2 --out tuned.toml"
+    assert "Tuned on a sample of the users" in run(f"{tune} --use similar").err
+    assert "configs for intent" in run(f"{tune} --label-attribute market --goal click").out
+    assert 'attribute = "market"' in Path("tuned.toml").read_text()

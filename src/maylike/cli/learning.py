@@ -49,12 +49,12 @@ def train(
 ) -> None:
     """Learn a model from a log."""
     flags = {"seed": seed, "threads": threads, "embedding": {"device": device}}
-    flags |= _model_flags(labels, label_attribute, goals, sequence)
+    flags |= model_flags(labels, label_attribute, goals, sequence)
     chosen = options.settings(config, skip_bad_rows, encoding, log_format, **flags)
     make(partial(maylike.train, events, items, chosen, labels=labels), out)
 
 
-def _model_flags(
+def model_flags(
     labels: str | None, attribute: str | None, goals: list[str] | None, sequence: str | None
 ) -> dict[str, Any]:
     if labels is not None and attribute:
@@ -157,7 +157,7 @@ def evaluate(
     from maylike.cli.results import check_result_file, is_shown, write_results
     from maylike.report import HTML, write_report
 
-    flags = _model_flags(labels, label_attribute, goals, sequence)
+    flags = model_flags(labels, label_attribute, goals, sequence)
     chosen = options.settings(
         config, skip_bad_rows, encoding, log_format, seed=seed, threads=threads, **flags
     )

@@ -44,7 +44,7 @@ def explain(
     """Show the strongest transitions, a city's top demands, or the making of one user's card."""
     import polars as pl
 
-    from maylike.reading.events import read_events
+    from maylike.data.engines import shards_of
 
     if (user is None) != (events is None) or (user and city):
         raise InputError("Give --user with --events, or --city, or neither.")
@@ -53,7 +53,8 @@ def explain(
     loaded = open_model(model, None, skip_bad_rows, encoding, None, log_format=log_format)
     loaded = with_rules(loaded, rule_file)
     if events and user:
-        history = read_events(events, loaded.config.data, allow_empty=True).table.filter(user=user)
+        log = shards_of(events, loaded.config, allow_empty=True)
+        history = pl.concat(log.tables.map(lambda table: table.filter(user=user)))
         tables = maylike.explain(
             loaded, history, k, user=user, time=time, types=types and types.split(",")
         )

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from maylike.cli import display, options
+from maylike.cli.learning import model_flags
 
 
 def tune(
@@ -16,6 +17,9 @@ def tune(
     ],
     items: options.ItemFile = None,
     labels: options.LabelFile = None,
+    label_attribute: options.LabelAttribute = None,
+    goals: options.Goals = None,
+    sequence: options.SequenceKind = None,
     config: options.ConfigFile = None,
     use: Annotated[
         str | None,
@@ -34,6 +38,7 @@ def tune(
     from maylike.tuning.tune import TOML, tune
 
     check_result_file(out, [*events, items, labels], formats=TOML)
+    flags = model_flags(labels, label_attribute, goals, sequence)
     data = {"skip_bad_rows": skip_bad_rows or None, "encoding": encoding, "format": log_format}
     with display.progress_bars() as progress:
         found = tune(
@@ -49,6 +54,7 @@ def tune(
             seed=seed,
             threads=threads,
             data=data,
+            **flags,
         )
     for note in found.notes:
         display.remark(f"note: {note}")

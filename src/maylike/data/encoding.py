@@ -192,7 +192,7 @@ class Encoder:
 def with_items_of(table: pl.DataFrame, demands: Demands) -> Demands:
     """The index, extended by every item that a table acts on or lists."""
     for name in ("item", "shown", "candidates"):
-        if name in table.columns:
+        if name in table.columns and len(table):
             ids = table[name] if name == "item" else table[name].explode()
             demands = demands.extended(DemandType.ITEM, ids)
     return demands

@@ -40,13 +40,13 @@ def read_events(
     settings: DataSettings = DataSettings(),
     *,
     allow_empty: bool = False,
-    cards: pl.Series | Literal["any"] | None = None,
+    cards: Literal["any"] | None = None,
     piece_rows: int = PIECE_ROWS,
 ) -> Events:
     """Read and check a log, from files, frames or a store.
 
     `allow_empty` accepts a header with no rows.
-    `cards` are the ids of requests that were logged elsewhere. With "any", all are believed.
+    With `cards="any"`, requests are believed even if no impression carries them.
     `piece_rows` is about how many rows are checked at a time. The result does not depend on it.
     """
     if isinstance(source, Events):
@@ -64,13 +64,10 @@ def check_events(table: Table, users: pl.Series) -> Events:
 
 
 def events_of(
-    pieces: Sequence[Piece], found: Findings, cards: pl.Series | Literal["any"] | None = None
+    pieces: Sequence[Piece], found: Findings, cards: Literal["any"] | None = None
 ) -> Events:
-    marks = list(map(marks_of, pieces))
-    if isinstance(cards, pl.Series):
-        marks.append(marks_of(Piece(pl.DataFrame(), found, [cards.hash()])))
-    links = links_of(marks)
-    if isinstance(cards, str):
+    links = links_of(map(marks_of, pieces))
+    if cards:
         links = replace(links, unknown=links.unknown.clear())
     table, notes = finish([piece.table for piece in pieces], found, links)
     return Events(table, worded([*found.notes, *notes, *links.notes]))

@@ -1,6 +1,7 @@
 """Logged cards, joined to the clicks that they led to."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,8 +13,9 @@ from maylike.batches import schema_of
 from maylike.errors import InputError
 from maylike.kernels.arrays import Array, Bools, Doubles, Int64s
 from maylike.model import Model
-from maylike.reading.events import read_events
+from maylike.reading.events import events_of
 from maylike.reading.files import Source, expand, is_store
+from maylike.reading.pieces import Piece, read_pieces
 from maylike.store import open_store
 from maylike.training.clicked import NO_CLICK, demands_named, group_members
 
@@ -81,9 +83,24 @@ def usable_cards(cards: pl.DataFrame, schema: str) -> pl.DataFrame | None:
     return kept.with_columns(pl.col("user").fill_null(pl.col("request"))) if len(kept) else None
 
 
+@dataclass
+class _OnCards:
+    """Keeps only the events that name one of these requests, however long the log."""
+
+    requests: pl.Series
+    pieces: list[Piece] = field(default_factory=list)
+
+    def append(self, piece: Piece) -> None:
+        is_named = pl.col("request").is_in(self.requests.implode())
+        table = piece.table.filter(is_named) if "request" in piece.table else piece.table.clear()
+        self.pieces.append(Piece(table, piece.findings))
+
+
 def _clicks(model: Model, cards: pl.DataFrame, events: Source) -> pl.Series:
     """A click on a group's member counts for the group."""
-    log = read_events(events, model.config.data, cards=cards["request"].unique()).table
+    requests = cards["request"].unique()
+    kept, found = read_pieces(events, model.config.data, lambda: _OnCards(requests))
+    log = events_of(kept.pieces, found, "any").table
     if "request" not in log.columns:
         raise InputError('The events need a "request" column, naming the card that led to each.')
     acts = log.filter(~pl.col("action").is_in(NO_CLICK)).drop_nulls("request")

@@ -13,6 +13,7 @@ from maylike.data.filters import Selection
 from maylike.data.histories import DAY, Histories
 from maylike.data.joining import some_times
 from maylike.data.memory import remembered, with_memory
+from maylike.data.shards import Shards
 from maylike.embeddings.embedding import Embedding
 from maylike.errors import ConfigError, ModelError
 from maylike.experts import Lessons
@@ -41,7 +42,7 @@ _FIXED = {
 
 def update(
     model: Model,
-    events: Source,
+    events: Source | Shards,
     items: Source | None = None,
     config: ConfigSource = None,
     *,
