@@ -19,16 +19,32 @@ GENSIM = dict(
 )
 
 
-def measure(items: int, events: int, folder: Path) -> list[object]:
-    sessions, later = walks(items, events, seed=0), walks(items, 50_000, seed=1)
+def write_log(sessions: np.ndarray, folder: Path) -> None:
     users = np.arange(len(sessions)).repeat(sessions.shape[1])
     pl.DataFrame({"user": users, "item": sessions.ravel()}).write_csv(folder / "events.csv")
+
+
+def embed(folder: Path) -> float:
+    flags = [f"--{name}={value}" for name, value in OURS.items()]
+    return cost("embed", folder / "events.csv", *flags, "--out", folder / "model")[0]
+
+
+def warm_up(folder: Path) -> None:
+    """Compile both ways in, as a first use after installing would."""
+    sessions = walks(100, 1000, seed=0)
+    SkipGram(**OURS).fit(sessions)
+    write_log(sessions, folder)
+    embed(folder)
+
+
+def measure(items: int, events: int, folder: Path) -> list[object]:
+    sessions, later = walks(items, events, seed=0), walks(items, 50_000, seed=1)
+    write_log(sessions, folder)
 
     arguments = PEERS, "gensim_vectors.py", folder, items, json.dumps(GENSIM)
     theirs, their_process = timed(reported_by, *arguments)
     fitted, ours = timed(SkipGram(**OURS).fit, sessions)
-    flags = [f"--{name}={value}" for name, value in OURS.items()]
-    our_process, _ = cost("embed", folder / "events.csv", *flags, "--out", folder / "model")
+    our_process = embed(folder)
     rates = [hit_rate(each, later) for each in (np.load(folder / "gensim.npy"), fitted.vectors)]
     training, process = (
         (theirs, ours, theirs / ours),
@@ -38,7 +54,6 @@ def measure(items: int, events: int, folder: Path) -> list[object]:
 
 
 def main() -> None:
-    SkipGram(**OURS).fit(walks(100, 1000, seed=0))
     header = [
         "Items, events",
         "gensim training, s",
@@ -49,6 +64,7 @@ def main() -> None:
         "×",
     ]
     with tempfile.TemporaryDirectory() as folder:
+        warm_up(Path(folder))
         rows = (measure(*size, Path(folder)) for size in SIZES)
         print_table([*header, "gensim hit rate", "maylike"], rows)
 
