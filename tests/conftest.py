@@ -23,3 +23,11 @@ def travel_model(small_market):
 @pytest.fixture(scope="session")
 def ring_model():
     return maylike.train(ring(), ranker={"trees": 30})
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    from clusters import running_cluster
+
+    with running_cluster(tmp_path_factory.mktemp("spark")) as session:
+        yield session

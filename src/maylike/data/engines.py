@@ -1,7 +1,12 @@
 """Chooses where a log's shards live."""
 
+import os
+from contextlib import AbstractContextManager
+from typing import Any
+
 from maylike.config import Config
 from maylike.data.shards import Shards, read_shards
+from maylike.errors import needing
 from maylike.reading.events import Events
 from maylike.reading.files import Source
 
@@ -11,4 +16,28 @@ def shards_of(
 ) -> Shards:
     if isinstance(source, Shards):
         return source
-    return read_shards(source, config, allow_empty=allow_empty)
+    if not is_for_spark(source, config):
+        return read_shards(source, config, allow_empty=allow_empty)
+    with needing_spark():
+        from maylike.data.spark.reading import read_spark_shards
+    return read_spark_shards(source, config, allow_empty=allow_empty)
+
+
+def is_for_spark(source: object, config: Config) -> bool:
+    """A frame is read where it is, whatever the engine. The engine decides for paths."""
+    given = source if isinstance(source, list | tuple) else [source]
+    if any(map(is_spark_frame, given)):
+        return True
+    return uses_spark(config) and any(isinstance(each, str | os.PathLike) for each in given)
+
+
+def uses_spark(config: Config) -> bool:
+    return config.engine == "spark" or bool(config.master)
+
+
+def is_spark_frame(value: Any) -> bool:
+    return type(value).__module__.startswith("pyspark.")
+
+
+def needing_spark() -> AbstractContextManager[None]:
+    return needing("spark", "The Spark engine")
