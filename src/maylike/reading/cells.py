@@ -58,6 +58,9 @@ def cell_text(value: Any) -> str | None:
         return whole.strip(_BLANKS) or None
     if type(value) is int:
         return str(value)
+    # A nested export has dozens of these in each row.
+    if type(value) is dict:
+        return cell_text(_json_text(value))
     # The names are those of pandas' missing values.
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None

@@ -10,7 +10,7 @@ import polars as pl
 
 from maylike.errors import InputError
 from maylike.reading.cells import EXACT_FLOAT_LIMIT, column_lists, column_names, column_text
-from maylike.reading.headers import Layout, plain_name
+from maylike.reading.headers import EVENTS, Layout, plain_name
 from maylike.reading.notes import Note, Tally, worded
 from maylike.reading.polls import Polls
 from maylike.reading.settings import DataSettings
@@ -56,6 +56,7 @@ class Table:
                 raise InputError(
                     f"{sheet.name}: there is no {wanted} among {found}.\n"
                     f"Name it in the header, or {self.layout.how_to_set(column, 'its header')}."
+                    + ("\n`maylike check` guesses which it is." if self.layout is EVENTS else "")
                 )
         if column not in self:
             self.frame = self.frame.with_columns(pl.Series(column, [], dtype=pl.String))

@@ -20,6 +20,7 @@ from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet
 
 SAMPLE_ROWS = 20_000
+_NO_ROWS = Sheet("", [], pl.DataFrame())
 
 
 @dataclass
@@ -140,7 +141,8 @@ class _Sample:
     """A table's first rows as text: the `known` columns, and the `spare` ones by header or path."""
 
     def __init__(self, source: Source, layout: Layout, settings: DataSettings) -> None:
-        raw = next(iter(read_sheets(source, layout, settings)))
+        sheets = read_sheets(source, layout, settings, SAMPLE_ROWS)
+        raw = next((sheet for sheet in sheets if sheet.frame.height), _NO_ROWS)
         self._chosen: dict[str, str] = getattr(settings, layout.setting)
         self._fields = Fields(_head(raw))
         ours = Fields(_head(imported(_head(raw), layout, settings)))

@@ -69,7 +69,7 @@ class Fields:
 
     def lists(self, *paths: str) -> pl.Series:
         """The first of the paths that gives a list of text. Its gaps stay, so lists line up."""
-        lists = (column for column in self._all(paths) if column.dtype == pl.List)
+        lists = (column for column in self._all(paths) if _is_flat_list(column.dtype))
         texts = (c.cast(pl.List(pl.String)).list.eval(self._clean(pl.element())) for c in lists)
         filled = (each.set(each.list.drop_nulls().list.len() == 0, None) for each in texts)
         return first_of(self.nothing.cast(pl.List(pl.String)), *filled)
@@ -118,6 +118,10 @@ def slots(template: str) -> list[str]:
 
 def first_of(*columns: pl.Series) -> pl.Series:
     return reduce(pl.Series.fill_null, columns)
+
+
+def _is_flat_list(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List) and not dtype.inner.is_nested()
 
 
 def _keys(texts: pl.Series) -> list[str]:
