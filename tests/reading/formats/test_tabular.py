@@ -63,6 +63,7 @@ def test_a_low_value_is_a_dislike_only_on_a_rating_and_only_if_asked(write):
         "click", "view", "dislike"
     ]  # fmt: skip
     assert read_events(write(INTER), strict).table["action"].to_list() == ["view", "dislike"]
+    assert "dislike" in read_events(write(INTER.replace("2.0", "2,5")), strict).table["action"]
     assert read_events(write(INTER)).table["action"].to_list() == ["view", "view"]
 
 
@@ -115,6 +116,11 @@ def test_trivagos_reference_is_an_item_only_for_some_actions(write):
     ]
     assert events.table.select("kind", "market").unique().rows() == [("hotel", "Nice, France")]
     assert "city" not in events.table.columns
+
+
+def test_a_blank_list_is_no_list(write):
+    spaced = read_events(write(TRIVAGO.replace(",,", ', "",'))).table
+    assert_frame_equal(spaced, read_events(write(TRIVAGO)).table)
 
 
 def test_a_row_that_was_moved_keeps_its_line(write):

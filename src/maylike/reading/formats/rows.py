@@ -4,7 +4,7 @@ import polars as pl
 
 from maylike.reading.accounts import BROWSER
 from maylike.reading.actions import canonical_action, is_page_view, needs_item
-from maylike.reading.cells import column_text
+from maylike.reading.cells import column_text, trimmed
 from maylike.reading.formats.format import ITEMS, PLACES, PRICES, STEP, Format
 from maylike.reading.headers import spelling_key
 from maylike.reading.settings import DataSettings
@@ -18,6 +18,7 @@ def event_rows(
     events: pl.DataFrame, publisher: Format, settings: DataSettings, notes: list[str]
 ) -> pl.DataFrame:
     """`events` has our column names. Rows may be dropped, moved or repeated."""
+    events = events.with_columns(trimmed(pl.col(pl.String)))
     if "action" in events.columns:
         events = events.with_columns(_actions(events["action"], publisher, settings))
     if RATING in events.columns:
@@ -49,7 +50,8 @@ def _means(events: pl.DataFrame, actions: list[str], settings: DataSettings) -> 
 
 def _with_dislikes(events: pl.DataFrame, settings: DataSettings) -> pl.DataFrame:
     """Beside any action but a rating, the value is something else, such as the share watched."""
-    is_low = pl.col(RATING).cast(pl.Float64, strict=False) < settings.dislike_below
+    rating = pl.col(RATING).str.replace(",", ".").cast(pl.Float64, strict=False)
+    is_low = rating < settings.dislike_below
     if "action" not in events.columns:
         return events.with_columns(action=pl.when(is_low).then(pl.lit("dislike")))
     is_rating = _means(events, ["review"], settings) | pl.col("action").is_null()
