@@ -1,6 +1,7 @@
 """A batch gives the same rows however its log is sharded, and is written piece by piece."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -69,3 +70,9 @@ def test_word2vec_counts_every_piece_and_a_late_fault_leaves_the_old_file(tmp_pa
     with pytest.raises(InputError, match="space"):
         write_file([piece("c"), piece("d e")], path, VECTORS)
     assert path.read_text() == "2 2\na 1 2\nb 1 2\n"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_named_when_parquet_is_written():
+    with pytest.raises(InputError, match="No space left"):
+        write_file([EVENTS, EVENTS], Path("/dev/full"), VECTORS)

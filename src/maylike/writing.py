@@ -101,6 +101,11 @@ def write_file(table: pl.DataFrame | Pieces, path: Path, formats: Formats) -> No
             draft.replace(path.resolve())
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    except pl.exceptions.ComputeError as error:
+        # This is how Parquet's writer reports a full disk.
+        raise InputError(
+            f"Cannot write {path}: {str(error).rpartition('IO error: ')[2]}."
+        ) from None
     finally:
         if not in_place:
             draft.unlink(missing_ok=True)
