@@ -58,9 +58,9 @@ def test_anonymous_events_reach_their_account_s_shard():
     whole, shards = read_events(log), read_shards(log, CONFIG, piece_rows=250)
     numbers = shards.plan.shards_of(whole.table["user"])
     assert whole.table["user"].str.starts_with("u").mean() > 0.5
-    assert [t.equals(whole.table.filter(numbers == n)) for n, t in enumerate(shards.tables)] == [
-        True
-    ] * 3
+    assert len(shards.tables) == 3
+    for number, table in enumerate(shards.tables):
+        assert table.equals(whole.table.filter(numbers == number))
     assert shards.notes == whole.notes
 
 

@@ -161,9 +161,8 @@ def _events(
     kept = (each for each in events if each.name[0] != "#" and _tells(each, settings))
     result = _with_columns(sheet, {headers.get(each.name, each.name): each for each in kept})
     source = replace(sheet, frame=pl.DataFrame())
-    return _Mapped(
-        **vars(replace(result, lines=events[_ROW], notes=[*sheet.notes, *notes])), source=source
-    )
+    result = replace(result, lines=events[_ROW], notes=[*sheet.notes, *notes])
+    return _Mapped(**vars(result), source=source)
 
 
 def _tells(column: pl.Series, settings: DataSettings) -> bool:
