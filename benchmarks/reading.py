@@ -49,7 +49,9 @@ def main() -> None:
     given = parser.parse_args()
     events = pl.read_parquet(given.folder / "events.parquet", n_rows=given.rows)
 
-    print(f"| {events.height:,} simulated events | MB | Bare, s | maylike, s | Ratio | In CPU time |")
+    print(
+        f"| {events.height:,} simulated events | MB | Bare, s | maylike, s | Ratio | In CPU time |"
+    )
     print("|---|---|---|---|---|---|")
     with TemporaryDirectory() as folder:
         path = Path(folder, "events.csv")

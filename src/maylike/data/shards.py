@@ -33,7 +33,6 @@ from maylike.reading.pieces import PIECE_ROWS, Findings, Piece, read_pieces
 # Users are hashed into buckets before the log's length is known. A shard is a run of them.
 BUCKETS = 256
 _MARK_BUCKETS = 32
-_NUMBER = "#number"
 
 
 @dataclass(frozen=True)
@@ -133,10 +132,13 @@ def split_marks(marks: pl.DataFrame, count: int) -> Iterator[tuple[int, bytes]]:
     return split_piece(marks, (marks["mark"] % count).to_numpy().astype(np.int64))
 
 
-def _split(table: pl.DataFrame, numbers: Int64s) -> list[tuple[int, pl.DataFrame]]:
-    keyed = table.with_columns(pl.Series(_NUMBER, numbers))
-    parts = keyed.partition_by(_NUMBER, include_key=False, as_dict=True)
-    return [(key[0], parts[key]) for key in sorted(parts)]
+def _split(table: pl.DataFrame, numbers: Int64s) -> Iterator[tuple[int, pl.DataFrame]]:
+    """One at a time, so that each uses the memory of the one before."""
+    table = table.rechunk()
+    order = np.argsort(numbers.astype(np.uint16), kind="stable").astype(np.uint32)
+    for number, rows in enumerate(np.split(order, np.bincount(numbers).cumsum())):
+        if len(rows):
+            yield number, table[rows]
 
 
 class _Buckets:

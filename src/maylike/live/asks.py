@@ -5,14 +5,14 @@ from typing import Annotated, Any, TypeAlias
 from msgspec import Meta, Struct
 
 from maylike.config import DemandName, Share
-from maylike.reading.live import LONGEST_ID, MOST_COLUMNS
+from maylike.reading.limits import LONGEST_SENT_ID, MOST_SENT_FIELDS
 
 MOST_RESULTS = 1000
 LONGEST_HISTORY = 1000
 MOST_LISTED = 10_000
 LONGEST_FILTER = 2000
 
-Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=LONGEST_ID)] | int
+Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=LONGEST_SENT_ID)] | int
 Ids: TypeAlias = Annotated[tuple[Id, ...], Meta(max_length=MOST_LISTED)]
 Candidates: TypeAlias = Annotated[
     tuple[Id, ...],
@@ -29,8 +29,8 @@ History: TypeAlias = Annotated[
     ),
 ]
 Context: TypeAlias = Annotated[
-    dict[str, Annotated[str, Meta(max_length=LONGEST_ID)] | int | float | bool | None],
-    Meta(max_length=MOST_COLUMNS, examples=[{"city": "Sanya", "device": "ios"}]),
+    dict[str, Annotated[str, Meta(max_length=LONGEST_SENT_ID)] | int | float | bool | None],
+    Meta(max_length=MOST_SENT_FIELDS, examples=[{"city": "Sanya", "device": "ios"}]),
 ]
 
 

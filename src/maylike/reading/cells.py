@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from maylike.errors import InputError
+from maylike.reading.limits import LONGEST_ID
 
 LIST_TYPES = (list, tuple, np.ndarray, pl.Series)
 # From here on, a float cannot hold every whole number.
@@ -20,7 +21,7 @@ EXACT_FLOAT_LIMIT = 2**53
 _PLACEHOLDERS = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "--", "–", "—", "?"]
 _PLACEHOLDERS += ["#value!", "#div/0!", "#ref!", "#name?", "#num!", "#null!", "<na>"]
 # Around a value these are not part of it: spaces, padding, and what pasting leaves unseen.
-_BLANKS = (
+BLANKS = (
     " \t\n\r\v\f\0\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
     "\u200b\u200e\u200f\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
 )
@@ -31,6 +32,8 @@ _ABRIDGED = r"^[1-9][.,][0-9]{1,5}E\+[1-9][0-9]$"
 def as_id(value: object) -> str:
     """An id as text: 1, 1.0 and "1" are the same."""
     if isinstance(value, str):
+        if len(value) > LONGEST_ID:
+            raise InputError(f"An id is over the limit of {LONGEST_ID:,} characters.\nShorten it.")
         if text := cell_text(value):
             return text
     elif isinstance(value, float | np.floating):
@@ -55,7 +58,7 @@ def cell_text(value: Any) -> str | None:
     if isinstance(value, str):
         # JavaScript cuts text in the middle of an emoji, and UTF-8 cannot hold the half.
         whole = value if value.isascii() else value.encode(errors="replace").decode()
-        return whole.strip(_BLANKS) or None
+        return whole.strip(BLANKS) or None
     if type(value) is int:
         return str(value)
     # A nested export has dozens of these in each row.
@@ -105,7 +108,7 @@ def cell_list(value: Any) -> list[str]:
 
 
 def trimmed(text: pl.Expr) -> pl.Expr:
-    return text.str.strip_chars(_BLANKS).replace("", None)
+    return text.str.strip_chars(BLANKS).replace("", None)
 
 
 def column_text(column: pl.Series) -> pl.Series:

@@ -9,6 +9,7 @@ from itertools import chain, islice
 import polars as pl
 
 from maylike.errors import InputError
+from maylike.reading.blanks import may_have_blanks
 from maylike.reading.frames import BATCH_ROWS, with_last
 from maylike.reading.header_rows import HEAD_ROWS, HeaderScore, header_score
 from maylike.reading.headers import Layout
@@ -105,8 +106,11 @@ def _read_regular(block: Block, name: str, header: _Header) -> Sheet | None:
     if data.endswith(b"\n\n"):
         data = data.rstrip(b"\n") + b"\n"
         height -= len(block.data) - len(data)
-    if b'"' in data and (count_of(b'"', data) % 2 or _has_spaced_quote(data, header)):
-        return None
+    is_trimmed = not may_have_blanks(data, header.separator)
+    if b'"' in data:
+        is_spaced = not is_trimmed and f'{header.separator} "'.encode() in data
+        if is_spaced or count_of(b'"', data) % 2:
+            return None
     try:
         frame = pl.read_csv(
             data, has_header=False, separator=header.separator, schema=header.schema
@@ -119,11 +123,7 @@ def _read_regular(block: Block, name: str, header: _Header) -> Sheet | None:
     if _has_short_rows(frame, data, header):
         return None
     lines = pl.int_range(block.line, block.line + height, eager=True)
-    return Sheet(name, header.cells, frame, lines, header.separator)
-
-
-def _has_spaced_quote(data: bytes, header: _Header) -> bool:
-    return f'{header.separator} "'.encode() in data
+    return Sheet(name, header.cells, frame, lines, header.separator, is_trimmed=is_trimmed)
 
 
 def _has_short_rows(frame: pl.DataFrame, data: bytes, header: _Header) -> bool:

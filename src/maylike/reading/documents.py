@@ -12,9 +12,12 @@ from msgspec import Struct, inspect
 
 from maylike.errors import ConfigError, suggestion
 from maylike.reading.headers import spelling_key
+from maylike.reading.limits import is_too_deep, nesting_error
 from maylike.reading.sheets import quoted
 
 LARGEST_TOML = 5_000_000
+# The parser's time and memory grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){200}""")
 
 # What a line that TOML refuses may hold, and what to write instead. The first that fits is shown.
 _SLIPS = {
@@ -43,11 +46,19 @@ def read_toml(path: Path) -> dict[str, Any]:
             f"{path}, line {line}: the text is not UTF-8, as TOML must be.\n"
             "Save the file as UTF-8; --encoding is for tables."
         ) from None
+    too_deep = ConfigError(str(nesting_error(str(path))))
+    if _DEEP_KEY.search(text):
+        raise too_deep
     try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        document = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
         cause = _cause(text, str(error))
         raise ConfigError(f"{path}: the file must be TOML. {error}.{cause}") from None
+    if is_too_deep(list(document.values())):
+        raise too_deep
+    return document
 
 
 def _cause(text: str, message: str) -> str:

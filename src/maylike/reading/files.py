@@ -164,18 +164,18 @@ def _read_file(path: Path, layout: Layout, settings: DataSettings, rows: int) ->
     mark, text = _first_mark(decoded(chunks, name, settings.encoding), name)
     if suffix not in (".jsonl", ".ndjson", ".json"):
         return read_delimited(whole_lines(text, name, size), name, layout, settings)
-    if mark == "[":
+    if mark == b"[":
         return read_json_array(text, name, rows)
     return read_json_lines(whole_lines(text, name, size), name, settings)
 
 
-def _first_mark(text: Iterator[Block], name: str) -> tuple[str, Iterator[Block]]:
-    """The first character that is not a space, and all of the text again."""
+def _first_mark(text: Iterator[Block], name: str) -> tuple[bytes, Iterator[Block]]:
+    """The first byte that is not a space, and all of the text again."""
     seen = []
     for block in text:
         seen.append(block)
-        if rest := block.data.decode().lstrip():
-            return rest[0], chain(seen, text)
+        if found := re.search(rb"\S", block.data):
+            return found[0], chain(seen, text)
         if sum(len(each.data) for each in seen) > LONGEST_LINE:
-            return "", chain(seen, text)
+            return b"", chain(seen, text)
     raise InputError(f"{name}: the file is empty.\nCheck the export that wrote it.")

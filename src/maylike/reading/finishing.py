@@ -86,7 +86,7 @@ def finish(
 ) -> tuple[pl.DataFrame, list[Note]]:
     """The table of an `Events`, from tables that hold every event of some users."""
     events, notes = ordered(tables, found)
-    events = events.select(found.schema.names())
+    events = events[found.schema.names()]
     if links.repeated_ids:
         events = _without_resent(events, notes)
     if len(links.unknown):

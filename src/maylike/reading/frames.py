@@ -172,14 +172,14 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def packed(frame: pl.DataFrame) -> bytes:
-    """Compact, and without the text of other rows that a slice keeps alive."""
+    """As Parquet. Arrow's own format is thrice the size, and keeps the text of rows sliced away."""
     file = io.BytesIO()
-    frame.write_ipc_stream(file, compression="lz4")
+    frame.write_parquet(file, compression="lz4", statistics=False)
     return file.getvalue()
 
 
 def unpacked(data: bytes) -> pl.DataFrame:
-    return pl.read_ipc_stream(data)
+    return pl.read_parquet(data)
 
 
 def _plain(column: pl.Series) -> pl.Series:

@@ -114,6 +114,7 @@ def _read_attribute(table: Table, name: str, is_text: bool) -> pl.Series:
     if text.str.contains("(?i)^(true|false)$").all():
         return text.str.to_lowercase()
     if text.str.contains("|", literal=True).any():
+        table.reject_long_lists(text, name)
         return column_lists(text)
     placeholders = is_placeholder(text)
     values = text.filter(~placeholders).drop_nulls()

@@ -6,18 +6,23 @@ from typing import Any
 
 from maylike.errors import InputError
 
-# On every path. Lengths are in characters.
-LONGEST_ID = 256
-LONGEST_LIST = 10_000
-
-# In files, frames and Python's own values.
-LONGEST_CELL = 1_000_000
+# In files, frames and Python's own values. Lengths of text are in characters.
+LONGEST_ID = 2048
+LONGEST_CELL = 4_000_000
+LONGEST_LIST = 100_000
 MOST_COLUMNS = 2000
 DEEPEST_NESTING = 32
 LONGEST_HISTORY = 100_000
 
+# Over HTTP and from Kafka, where one sender's event must not hold up the others.
+LONGEST_SENT_ID = 256
+LONGEST_SENT_TEXT = 2048
+LONGEST_SENT_LIST = 1000
+MOST_SENT_FIELDS = 64
+DEEPEST_SENT_NESTING = 3
+
 # In files, in bytes.
-LONGEST_LINE = 4_000_000
+LONGEST_LINE = LONGEST_CELL
 LARGEST_WHOLE = 2_000_000_000
 # Past its first bytes, a compressed file may grow by this factor.
 FREE_EXPANSION = 16_000_000
@@ -34,6 +39,21 @@ def check_columns(columns: Sized, name: str) -> None:
         )
 
 
+def check_history(events: int) -> None:
+    if events > LONGEST_HISTORY:
+        raise InputError(
+            f"A history may have {LONGEST_HISTORY:,} events, and this has more.\n"
+            "Give the latest: a request reads only those."
+        )
+
+
+def check_list(entries: int, name: str) -> None:
+    if entries > LONGEST_LIST:
+        raise InputError(
+            f"{name}: a list is over the limit of {LONGEST_LIST:,} entries.\nShorten it."
+        )
+
+
 def check_expansion(size: int, packed: int, name: str) -> None:
     if size > FREE_EXPANSION + MOST_EXPANSION * packed:
         raise InputError(
@@ -45,8 +65,8 @@ def check_expansion(size: int, packed: int, name: str) -> None:
 def check_whole(size: int, name: str) -> None:
     if size > LARGEST_WHOLE:
         raise InputError(
-            f"{name}: a file that is held whole may hold {LARGEST_WHOLE // 10**9} GB, and this "
-            "holds more.\nDivide it, or leave out columns. Events in CSV, JSON or Parquet have "
+            f"{name}: the file is over the limit of {LARGEST_WHOLE // 10**9} GB for one that is "
+            "held whole.\nDivide it, or leave out columns. Events in CSV, JSON or Parquet have "
             "no such limit."
         )
 

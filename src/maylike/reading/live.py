@@ -13,6 +13,13 @@ from maylike.errors import InputError, without_file_advice
 from maylike.reading.cells import LIST_TYPES, as_id, as_text, cell_text
 from maylike.reading.frames import column_of
 from maylike.reading.headers import HISTORY
+from maylike.reading.limits import (
+    DEEPEST_SENT_NESTING,
+    LONGEST_SENT_ID,
+    LONGEST_SENT_LIST,
+    LONGEST_SENT_TEXT,
+    MOST_SENT_FIELDS,
+)
 from maylike.reading.records import (
     LiveEvent,
     Record,
@@ -27,13 +34,8 @@ from maylike.reading.sources import read_table
 from maylike.reading.validator import event_columns
 from maylike.reading.zones import with_zones
 
-LONGEST_ID = 256
-LONGEST_TEXT = 2048
-LONGEST_LIST = 1000
-MOST_COLUMNS = 64
 MOST_SHAPES = 1000
 LONGEST_DESCRIPTION = 20_000
-DEEPEST_NESTING = 3
 # A day, in microseconds.
 FURTHEST_AHEAD = 86_400_000_000
 
@@ -60,7 +62,7 @@ def read_live_events(
             raise InputError(f"events[{index}]: an event is an object with named fields.")
         # A null must not hide another spelling that has a value, as `userId` would `anonymousId`.
         names = tuple(event)
-        if len(names) <= MOST_COLUMNS and None in event.values():
+        if len(names) <= MOST_SENT_FIELDS and None in event.values():
             names = tuple(name for name in names if event[name] is not None)
         shapes.setdefault(names, []).append(index)
     if len(shapes) > MOST_SHAPES:
@@ -78,9 +80,9 @@ def user_of(event: object, settings: DataSettings) -> str | None:
     """Whose event it is, if that much can be read of it."""
     if not isinstance(event, Mapping):
         return None
-    claims = [(HISTORY.claim(name[:LONGEST_ID], settings.columns), name) for name in event]
+    claims = [(HISTORY.claim(name[:LONGEST_SENT_ID], settings.columns), name) for name in event]
     for _, name in sorted(each for each in claims if each[0] and each[0][0] == "user"):
-        if not _excess(event[name], LONGEST_ID):
+        if not _excess(event[name], LONGEST_SENT_ID):
             with suppress(InputError):
                 return as_id(event[name])
     return None
@@ -90,10 +92,10 @@ def check_sizes(rows: Sequence[Any], noun: str) -> None:
     """Refuse a history or some items whose fields are too many, or hold too much."""
     objects = [(index, row) for index, row in enumerate(rows) if isinstance(row, Mapping)]
     names = set().union(*(row for _, row in objects))
-    if len(names) > 2 * MOST_COLUMNS or any(len(name) > LONGEST_ID for name in names):
+    if len(names) > 2 * MOST_SENT_FIELDS or any(len(name) > LONGEST_SENT_ID for name in names):
         raise InputError(
-            f"{noun}: there may be {2 * MOST_COLUMNS} fields in all, each with a name of at most "
-            f"{LONGEST_ID} characters."
+            f"{noun}: there may be {2 * MOST_SENT_FIELDS} fields in all, each with a name of "
+            f"at most {LONGEST_SENT_ID} characters."
         )
     for index, row in objects:
         for name, value in row.items():
@@ -170,13 +172,13 @@ class _Alike:
 
     def _match(self, names: tuple[str, ...]) -> dict[str, str]:
         place = f"events[{self.indexes[0]}]"
-        if len(names) > MOST_COLUMNS:
-            raise InputError(f"{place}: an event may have at most {MOST_COLUMNS} fields.")
+        if len(names) > MOST_SENT_FIELDS:
+            raise InputError(f"{place}: an event may have at most {MOST_SENT_FIELDS} fields.")
         for name in names:
-            if not isinstance(name, str) or len(name) > LONGEST_ID:
+            if not isinstance(name, str) or len(name) > LONGEST_SENT_ID:
                 raise InputError(
                     f"{place}: the field name {quoted(name)} is not text of at most "
-                    f"{LONGEST_ID} characters."
+                    f"{LONGEST_SENT_ID} characters."
                 )
         try:
             keys = match_keys(frozenset(names), tuple(self.settings.columns.items()))
@@ -191,8 +193,8 @@ class _Alike:
         return InputError(f"events[{self.indexes[row]}]: the field {name} {problem}.")
 
     def _check_sizes(self, column: str, values: list[Any]) -> None:
-        longest = LONGEST_ID if column in _IDS else LONGEST_TEXT
-        if {*map(type, values)} == {str} and max(map(len, values)) <= LONGEST_ID:
+        longest = LONGEST_SENT_ID if column in _IDS else LONGEST_SENT_TEXT
+        if {*map(type, values)} == {str} and max(map(len, values)) <= LONGEST_SENT_ID:
             return
         for row, value in enumerate(values):
             if value is None or (type(value) is int and value.bit_length() < 64):
@@ -241,14 +243,14 @@ def _price(value: Any) -> float | None:
 def _excess_of_shown(value: Any) -> str | None:
     if isinstance(value, str):
         # A list may also come written out, as ['a', 'b'].
-        value = value.split("," if value.lstrip().startswith("[") else "|", LONGEST_LIST)
+        value = value.split("," if value.lstrip().startswith("[") else "|", LONGEST_SENT_LIST)
     if not isinstance(value, LIST_TYPES):
-        return _excess(value, LONGEST_ID)
-    if len(value) > LONGEST_LIST:
-        return f"lists more than {LONGEST_LIST:,} ids"
-    if {*map(type, value)} == {str} and max(map(len, value)) <= LONGEST_ID:
+        return _excess(value, LONGEST_SENT_ID)
+    if len(value) > LONGEST_SENT_LIST:
+        return f"lists more than {LONGEST_SENT_LIST:,} ids"
+    if {*map(type, value)} == {str} and max(map(len, value)) <= LONGEST_SENT_ID:
         return None
-    return next(filter(None, (_excess(part, LONGEST_ID) for part in value)), None)
+    return next(filter(None, (_excess(part, LONGEST_SENT_ID) for part in value)), None)
 
 
 def _excess(value: Any, longest: int) -> str | None:
@@ -256,8 +258,8 @@ def _excess(value: Any, longest: int) -> str | None:
     total = 0
     for size, depth in _parts(value, 0):
         total += size
-        if depth > DEEPEST_NESTING:
-            return f"is nested more than {DEEPEST_NESTING} deep"
+        if depth > DEEPEST_SENT_NESTING:
+            return f"is nested more than {DEEPEST_SENT_NESTING} deep"
         if total > longest:
             return f"is longer than {longest:,} characters"
     try:

@@ -1,6 +1,7 @@
 """A log checked piece by piece, and what the pieces add up to."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -76,6 +77,7 @@ class Keeper(Protocol):
 
 
 Kept = TypeVar("Kept", bound=Keeper)
+Result = TypeVar("Result")
 
 
 def read_pieces(
@@ -95,7 +97,7 @@ def read_pieces(
                 "Save it as a file first."
             )
         keeper, found = start(), Findings()
-        for sheets, is_last in batches(read_sheets(source, EVENTS, settings, rows), rows):
+        for sheets, is_last in _ahead(batches(read_sheets(source, EVENTS, settings, rows), rows)):
             votes = {**found.polls.cast, **known}
             piece = check_piece(sheets, settings, votes, allow_empty=allow_empty, is_last=is_last)
             found += piece.findings
@@ -106,7 +108,16 @@ def read_pieces(
     return settled(read, allow_empty=allow_empty)
 
 
-Result = TypeVar("Result")
+def _ahead(values: Iterator[Result]) -> Iterator[Result]:
+    """The next piece is read, in another thread, while this one is checked."""
+    reader = ThreadPoolExecutor(1)
+    try:
+        coming = reader.submit(next, values, None)
+        while (value := coming.result()) is not None:
+            coming = reader.submit(next, values, None)
+            yield value
+    finally:
+        reader.shutdown(wait=False)
 
 
 def settled(

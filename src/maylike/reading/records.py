@@ -5,9 +5,9 @@ in plain Python. Anything else goes to the table reader, which alone knows the r
 and words the errors.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from functools import lru_cache
-from itertools import repeat
+from itertools import islice, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -21,6 +21,13 @@ from maylike.reading.events import check_events
 from maylike.reading.formats.importing import needs_importing
 from maylike.reading.frames import is_frame
 from maylike.reading.headers import CONTEXT, HISTORY, Layout
+from maylike.reading.limits import (
+    LONGEST_HISTORY,
+    LONGEST_ID,
+    LONGEST_LIST,
+    check_columns,
+    check_history,
+)
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import quoted
 from maylike.reading.sources import read_table
@@ -90,6 +97,7 @@ def read_history(history: Any, settings: DataSettings) -> list[Record]:
         if is_frame(history):
             return _read_as_table(history, settings)
         history = _as_list(history)
+    check_history(len(history))
     types = set(map(type, history))
     if not any(found is Record or hasattr(found, "keys") for found in types):
         return [Record(None, as_id(entry)) for entry in history]
@@ -111,7 +119,11 @@ def _as_list(history: Any) -> list[Any]:
             f"A history cannot be a {type(history).__name__}.\n"
             "Give a list of item ids or of events, oldest first, or a frame of events."
         )
-    return list(history.to_pylist() if hasattr(history, "to_pylist") else history)
+    return list(
+        history.to_pylist()
+        if hasattr(history, "to_pylist")
+        else islice(history, LONGEST_HISTORY + 1)
+    )
 
 
 def _as_event(entry: Any) -> dict[str, Any]:
@@ -121,7 +133,10 @@ def _as_event(entry: Any) -> dict[str, Any]:
 
 
 def _read_as_table(source: Any, settings: DataSettings) -> list[Record]:
+    if isinstance(source, Sized):
+        check_history(len(source))
     table = read_table(source, HISTORY, settings)
+    check_history(table.frame.height)
     nobody = pl.repeat(None, table.frame.height, dtype=pl.String, eager=True)
     users = table.ids("user") if "user" in table else nobody
     events = check_events(table, users).table
@@ -144,11 +159,14 @@ def match_keys(keys: frozenset[str], chosen: tuple[tuple[str, str], ...]) -> dic
 
 def _read_ordinary(events: Sequence[dict[str, Any]], settings: DataSettings) -> list[Record]:
     names = frozenset().union(*events)
+    check_columns(names, HISTORY.noun)
     chosen = tuple(settings.columns.items())
     if needs_importing(names, chosen):
         raise UnusualError
     keys = match_keys(names, chosen)
     given = {column: [event.get(key) for event in events] for column, key in keys.items()}
+    if any(map(_may_be_too_large, given.values())):
+        raise UnusualError
     columns = ordinary_columns(given, len(events), settings)
     if "user" in columns and len({*columns["user"]} - {None}) > 1:
         raise UnusualError
@@ -156,6 +174,26 @@ def _read_ordinary(events: Sequence[dict[str, Any]], settings: DataSettings) -> 
     if "id" in columns:
         return _without_resent(records, columns["id"])
     return sorted(records, key=attrgetter("time")) if "time" in columns else records
+
+
+def _may_be_too_large(values: list[Any]) -> bool:
+    """Whether the table reader has to hold these to its limits."""
+    for value in values:
+        if type(value) is str:
+            if len(value) > LONGEST_ID:
+                return True
+        elif type(value) is dict or (
+            type(value) in (list, tuple) and (len(value) > LONGEST_LIST or _has_large_part(value))
+        ):
+            return True
+    return False
+
+
+def _has_large_part(parts: Sequence[Any]) -> bool:
+    return any(
+        len(part) > LONGEST_ID if type(part) is str else isinstance(part, dict | list | tuple)
+        for part in parts
+    )
 
 
 def ordinary_columns(

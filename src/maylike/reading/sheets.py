@@ -29,6 +29,8 @@ class Sheet:
     is_last: bool = True
     # Whether each row names its own fields, so that another piece may have other headers.
     is_keyed: bool = False
+    # Whether it is known that no text, nor any part of one joined by `|`, has blanks around it.
+    is_trimmed: bool = False
 
     def place(self, row: int) -> str:
         if self.lines is None:

@@ -61,7 +61,8 @@ def table_of(
             matches.append({name: name for name in sheet.headers})
             continue
         check_columns(sheet.headers, sheet.name)
-        sheet = imported(sheet, layout, settings)
+        if (mapped := imported(sheet, layout, settings)) is not sheet:
+            sheet = replace(mapped, is_trimmed=False)
         if sheet.is_keyed:
             sheet = _with_rival_keys(sheet, layout, chosen, polls)
         match = layout.match(sheet.headers, chosen, sheet.name)
@@ -74,7 +75,9 @@ def table_of(
         matches.append(match)
     check_columns(set().union(*matches), sheets[-1].name)
     frame = stack([sheet.frame for sheet in sheets])
-    return Table(layout, settings, sheets, matches, frame, notes, polls, is_last)
+    table = Table(layout, settings, sheets, matches, frame, notes, polls, is_last)
+    table.reject_long_cells()
+    return table
 
 
 def _with_rival_keys(sheet: Sheet, layout: Layout, chosen: dict[str, str], polls: Polls) -> Sheet:
@@ -118,7 +121,9 @@ def _renamed(sheet: Sheet, match: dict[str, str]) -> Sheet:
     """The matched columns under our names, with their text trimmed."""
     given = {ours: sheet.frame.to_series(sheet.headers.index(match[ours])) for ours in match}
     frame = pl.DataFrame(given or None, height=sheet.frame.height)
-    return replace(sheet, frame=frame.with_columns(trimmed(pl.col(pl.String))))
+    if not sheet.is_trimmed:
+        frame = frame.with_columns(trimmed(pl.col(pl.String)))
+    return replace(sheet, frame=frame)
 
 
 def _without_empty_rows(sheet: Sheet) -> Sheet:

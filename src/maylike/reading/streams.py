@@ -23,6 +23,8 @@ from maylike.reading.limits import LONGEST_LINE, check_expansion, check_whole
 
 # Bytes read at a time. It is less than the longest line, so none can hide within a chunk.
 CHUNK = 2**20
+# Bytes scanned at a time: few enough to stay in the processor's cache.
+STRETCH = 2**18
 _DAMAGE = (
     OSError,
     EOFError,
@@ -118,10 +120,16 @@ def check_archive(path: Path) -> None:
 def decoded(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[Block]:
     """The text, with no byte-order mark, and with every kind of line end as a line feed."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    is_utf8 = codecs.lookup(encoding).name == "utf-8"
     line, is_start = 1, True
     for chunk in _then_nothing(chunks):
         try:
-            data = decoder.decode(chunk, final=not chunk).encode()
+            # Most text is ASCII with line feeds, which the decoder would give back as it is.
+            is_plain = is_utf8 and chunk.isascii() and b"\r" not in chunk
+            if is_plain and decoder.getstate() == (b"", 0):
+                data = chunk
+            else:
+                data = decoder.decode(chunk, final=not chunk).encode()
         except UnicodeError as error:
             line += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
@@ -144,8 +152,8 @@ def _then_nothing(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def count_of(mark: bytes, data: bytes) -> int:
     """Several times as fast as `data.count`, and other threads run meanwhile."""
     codes = np.frombuffer(data, np.uint8)
-    starts = range(0, len(codes), CHUNK)
-    return sum(int(np.count_nonzero(codes[at : at + CHUNK] == mark[0])) for at in starts)
+    stretches = (codes[start : start + STRETCH] for start in range(0, len(codes), STRETCH))
+    return sum(int(np.count_nonzero(stretch == mark[0])) for stretch in stretches)
 
 
 def whole_lines(text: Iterable[Block], name: str, size: int) -> Iterator[Block]:

@@ -9,8 +9,10 @@ from itertools import accumulate
 import polars as pl
 
 from maylike.errors import InputError
+from maylike.reading.blanks import has_blanks
 from maylike.reading.cells import EXACT_FLOAT_LIMIT, column_lists, column_names, column_text
 from maylike.reading.headers import EVENTS, Layout, plain_name
+from maylike.reading.limits import LONGEST_CELL, LONGEST_ID, LONGEST_LIST
 from maylike.reading.notes import Note, Tally, worded
 from maylike.reading.polls import Polls
 from maylike.reading.settings import DataSettings
@@ -84,18 +86,60 @@ class Table:
         elif given.dtype == pl.Boolean or given.dtype.is_nested():
             self.reject(given.is_not_null(), column, advice="An id is text or a whole number.")
         ids = column_text(given)
+        self._reject_longer(ids, column, LONGEST_ID)
         if required and ids.has_nulls():
             self.reject(ids.is_null(), column, "no value")
         return ids
 
     def id_lists(self, column: str) -> pl.Series:
         given = self.frame[column]
+        is_trimmed = given.dtype == pl.String and all(sheet.is_trimmed for sheet in self.sheets)
         if given.dtype == pl.String and given.str.starts_with("[").any():
             # A list that pandas or a database wrote into a CSV cell: ['a', 'b'] or [1, 2].
             inside = given.str.extract(r"^\[([^|]*)\]$")
             joined = inside.str.replace_all(r"""^['"]|['"]$|['"]?, ?['"]?|['"]\s+['"]""", "|")
-            given = joined.fill_null(given)
-        return column_lists(given)
+            given, is_trimmed = joined.fill_null(given).str.strip_chars("|"), False
+        self.reject_long_lists(given, column)
+        if given.dtype == pl.String:
+            given = given.str.split("|")
+        lists = given if given.dtype == pl.List(pl.String) else column_lists(given)
+
+        ids = lists.explode(empty_as_null=False, keep_nulls=False)
+        lengths = ids.str.len_bytes()
+        if ids.has_nulls() or lengths.min() == 0 or (not is_trimmed and has_blanks(ids)):
+            lists = column_lists(lists)
+        if (lengths > LONGEST_ID).any():
+            longest = lists.list.eval(pl.element().str.len_chars()).list.max()
+            problem = f"an id of {{}} is over the limit of {LONGEST_ID:,} characters"
+            self.reject(longest > LONGEST_ID, column, problem)
+        return lists
+
+    def reject_long_cells(self) -> None:
+        # The limit on a line has seen to these.
+        if all(sheet.separator for sheet in self.sheets):
+            return
+        for cells in self.frame:
+            if cells.dtype == pl.String:
+                self._reject_longer(cells, cells.name, LONGEST_CELL)
+            elif cells.dtype == pl.List:
+                self.reject_long_lists(cells, cells.name)
+
+    def reject_long_lists(self, given: pl.Series, column: str) -> None:
+        """Lists, or text joined by `|`."""
+        if given.dtype == pl.List:
+            lengths = given.list.len()
+        elif given.dtype == pl.String and (given.str.len_bytes() > LONGEST_LIST).any():
+            lengths = given.str.count_matches("|", literal=True) + 1
+        else:
+            return
+        problem = f"a list is over the limit of {LONGEST_LIST:,} entries"
+        self.reject(lengths > LONGEST_LIST, column, problem)
+
+    def _reject_longer(self, text: pl.Series, column: str, longest: int) -> None:
+        # Bytes are known, whereas characters have to be counted.
+        if (text.str.len_bytes() > longest).any():
+            problem = f"{{}} is over the limit of {longest:,} characters"
+            self.reject(text.str.len_chars() > longest, column, problem)
 
     def place(self, row: int) -> str:
         number, row_in_sheet = self._locate(row)
@@ -105,7 +149,7 @@ class Table:
         """Where the first of the marked rows is, and its problem with its value for the `{}`."""
         row = rows.arg_true()[0]
         header = self.matches[self._locate(row)[0]].get(column, column)
-        value = quoted(column_text(self.frame[column].slice(row, 1))[0])
+        value = quoted(column_text(self.frame[column].slice(row, 1))[0]) if "{}" in problem else ""
         return f'{self.place(row)}: {problem.replace("{}", value)} in column "{header}"'
 
     def reject(

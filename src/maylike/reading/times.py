@@ -80,7 +80,7 @@ def read_times(table: Table, column: str, *, required: bool = False) -> Times:
         instants, offsets = _from_untyped(table, given)
 
     table.reject((instants < _EARLIEST) | (instants >= _LATEST), column, advice=_SPAN)
-    if instants.has_nulls():
+    if instants.null_count() > (0 if required else given.null_count()):
         _reject_unread(table, column, instants.is_null(), required)
     if offsets is not None and not (offsets != 0).any():
         offsets = None

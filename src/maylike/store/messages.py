@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from maylike.errors import InputError
-from maylike.reading.live import LONGEST_TEXT, read_live_events, user_of
+from maylike.reading.limits import LONGEST_SENT_TEXT
+from maylike.reading.live import read_live_events, user_of
 from maylike.reading.records import LiveEvent
 from maylike.reading.settings import DataSettings
 from maylike.store.contract import Reject
@@ -64,7 +65,7 @@ def _reject(single: Message, error: InputError, settings: DataSettings, now: int
     if (user := user_of(single.value, settings)) is None:
         return Reject(now, single.place, reason)
     try:
-        text = json.dumps(single.value, ensure_ascii=False)[:LONGEST_TEXT]
+        text = json.dumps(single.value, ensure_ascii=False)[:LONGEST_SENT_TEXT]
     except RecursionError:
         text = None
     return Reject(now, single.place, reason, user, text)
