@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from servers import eventually, free_port
 
 from maylike.data.histories import DAY
 from maylike.demo import staging
+from maylike.demo.calling import CALLERS
 from maylike.demo.traffic import Visitors
 from maylike.simulate import World
 from maylike.store import open_store
@@ -81,15 +83,22 @@ def test_it_ends_by_serving_its_own_store_and_no_other(tmp_path):
         with suppress(httpx.TransportError):
             return http.get("/v1/stats").json()
 
+    def calls():
+        routes = http.get("/v1/traffic").json()["routes"]
+        return [(each["requests"], each["failed"]) for each in routes]
+
     with process, httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http:
         try:
             (test,) = eventually(figures, 600)["experiments"]
+            eventually(lambda: calls() == [(CALLERS, 0)] * 3)
+            statuses = re.findall(r'route="POST .*status="(\d+)"', http.get("/metrics").text)
             models = http.get("/v1/models").json()
             intent = http.post("/v1/intent", json={"user": "user-1", "k": 1}).json()
         finally:
             process.send_signal(signal.SIGINT)
         printed = process.communicate(timeout=60)[0]
     assert process.returncode == 0
+    assert statuses == ["200"] * 3
     assert test["experiment"]["stopped"] is None
     assert min(arm["users"] for arm in test["arms"]) > 0
     assert len(models["versions"]) == len(intent["labels"]) == 1

@@ -29,6 +29,7 @@ def demo(
     ] = None,
 ) -> None:
     """Simulate a travel marketplace, train, report, run an A/B test, and serve the console."""
+    from maylike.demo.calling import serve_demo
     from maylike.demo.staging import empty_folder, stage
     from maylike.live.clock import wall_clock
 
@@ -50,7 +51,7 @@ def demo(
     own = "maylike train events.csv --out model"
     display.show_lines([("Console", console), ("Your log", own)])
     if serve:
-        _serve(staged, port)
+        serve_demo(staged, LOOPBACK, port)
 
 
 def _free(port: int) -> int:
@@ -72,11 +73,3 @@ def _show(staged: "Demo") -> None:
     rows = [(arm.arm, arm.users, arm.cards, arm.clicked_cards) for arm in test.arms]
     display.show_table(("arm", "users", "cards", "with a click"), rows)
     display.out.print(f"\n{test.verdict}")
-
-
-def _serve(staged: "Demo", port: int) -> None:
-    from maylike.live.upkeep import Plan
-    from maylike.service.server import serve
-    from maylike.service.settings import Settings
-
-    serve(staged.model, Settings(Plan(str(staged.store)), LOOPBACK, port, simulated=True))

@@ -48,6 +48,7 @@ class Demo:
     evaluation: Evaluation
     model: Model
     stats: Stats
+    visitors: Visitors
 
 
 def empty_folder(wanted: Path | None) -> Path:
@@ -81,7 +82,7 @@ def stage(folder: Path, now: int, progress: Progress = silent) -> Demo:
         visitors.visit(versions, launch, partial(progress, "Serving simulated visitors"))
         digest(store, stocked_from(store, model), now, thorough=True)
         stats = read_stats(store, LIVE_DAYS + 1)
-    return Demo(folder / REPORT, folder / STORE, evaluation, model, stats)
+    return Demo(folder / REPORT, folder / STORE, evaluation, model, stats, visitors)
 
 
 def _with_intent(model: Model, events: pl.DataFrame, items: pl.DataFrame, report: Report) -> Model:

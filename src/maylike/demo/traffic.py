@@ -9,7 +9,7 @@ import polars as pl
 
 from maylike.data.demands import GROUP_NAME
 from maylike.data.histories import DAY, SECOND
-from maylike.experiments.loop import EXPLORE, SLOTS
+from maylike.experiments.loop import EXPLORE, SLOTS, TYPES
 from maylike.live.asks import CardAsk, IntentAsk, Suggestions
 from maylike.live.engine import Engine
 from maylike.live.versions import Versions
@@ -61,42 +61,51 @@ class Visitors:
             for done, day in enumerate(days):
                 report(done / len(days))
                 cards = pl.concat(_card(engine, clock, visit) for visit in day.to_dicts())
-                clicked, _ = self.world.react(cards, random)
-                (outcome,) = engine.record([self._clicks(cards.filter(clicked).join(day, "visit"))])
+                (outcome,) = engine.record([self.clicks_on(cards, day, random).to_dicts()])
                 for failure in (outcome, engine.journal.flush()):
                     if isinstance(failure, Exception):
                         raise failure
 
-    def _clicks(self, entries: pl.DataFrame) -> list[dict[str, Any]]:
-        """A tap on a query or a group opens a search."""
+    def clicks_on(
+        self, cards: pl.DataFrame, visits: pl.DataFrame, random: np.random.Generator
+    ) -> pl.DataFrame:
+        """As events. A tap on a query or a group opens a search."""
+        clicked, _ = self.world.react(cards, random)
+        entries = cards.filter(clicked).join(visits, "visit", maintain_order="left")
         groups = self.world.marketplace.items.select("kind", "market").unique()
         named = groups.with_columns(item=GROUP_NAME, type=pl.lit("group"))
         is_item = pl.col("type") == "item"
-        events = entries.join(named, ["type", "item"], "left").select(
+        return entries.join(named, ["type", "item"], "left", maintain_order="left").select(
             *("user", "request", "kind", "market", *_context_of(entries.columns)),
             time=pl.col("time") + CLICK_DELAY,
             action=pl.when(is_item).then(pl.lit("click")).otherwise(pl.lit("search")),
             item=pl.when(is_item).then("item"),
             query=pl.when(type="query").then("item"),
         )
-        return events.to_dicts()
 
 
 def _context_of(columns: list[str]) -> list[str]:
     return [name for name in columns if name in CONTEXT]
 
 
+def card_ask(visit: dict[str, Any], time: int | None = None) -> CardAsk:
+    context = {name: visit[name] for name in _context_of([*visit])}
+    return CardAsk(user=visit["user"], time=time, context=context, k=SLOTS, types=TYPES)
+
+
 def _card(engine: Engine, clock: _Clock, visit: dict[str, Any]) -> pl.DataFrame:
     clock.now = visit["time"]
     # The store already has the user's later events, which naming the time keeps unseen.
-    asked = {"user": visit["user"], "time": visit["time"]}
-    context = {name: visit[name] for name in _context_of([*visit])}
-    card_ask = CardAsk(**asked, context=context, k=SLOTS, types=("item", "query", "group"))
-    card, intent = engine.answer([card_ask, IntentAsk(**asked)])
+    asks = card_ask(visit, clock.now), IntentAsk(user=visit["user"], time=clock.now)
+    card, intent = engine.answer(asks)
     for answer in (card, intent):
         if isinstance(answer, Exception):
             raise answer
     assert isinstance(card, Suggestions)
+    return entries_of(visit, card)
+
+
+def entries_of(visit: dict[str, Any], card: Suggestions) -> pl.DataFrame:
     rows = [
         (visit["visit"], rank, entry.type, entry.item, card.request)
         for rank, entry in enumerate(card.items, 1)

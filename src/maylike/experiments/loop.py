@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maylike.config import read_toml
+from maylike.config import DemandName, read_toml
 from maylike.errors import NothingToLearn
 from maylike.model import Model
 from maylike.reading.events import Events, read_events
@@ -17,8 +17,11 @@ from maylike.simulate import World
 from maylike.training.clicks import learn
 from maylike.training.train import train
 
-LAUNCH, LAST_DAY, RETRAIN_EVERY = 60, 120, 10
-SLOTS, TYPES = 5, ("item", "query", "group")
+LAUNCH = 60
+LAST_DAY = 120
+RETRAIN_EVERY = 10
+SLOTS = 5
+TYPES: tuple[DemandName, ...] = ("item", "query", "group")
 EXPLORE = 0.2
 
 
