@@ -272,7 +272,7 @@ def test_a_full_vacuum_clears_an_erased_user_from_postgresqls_tables(postgres):
             store.log([card(user, user)], 0)
         run_sql(postgres.url, "ANALYZE events, cards")
         store.erase("<ann>")
-    run_sql(postgres.url, "VACUUM FULL events, cards, rejects")
+    run_sql(postgres.url, "VACUUM FULL events, cards, rejects, aliases")
     run_sql(postgres.url, "CHECKPOINT")
     with psycopg.connect(postgres.url) as other:
         query = "SELECT oid FROM pg_database WHERE datname = current_database()"

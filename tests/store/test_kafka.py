@@ -22,7 +22,11 @@ from maylike.store.kafka import consume
 from maylike.store.messages import Message, read_messages
 
 # The group must soon forget a killed consumer. The test cluster takes 3 s to form a group.
-QUICK = {"session.timeout.ms": "4000", "heartbeat.interval.ms": "200"}
+QUICK = {
+    "session.timeout.ms": "4000",
+    "heartbeat.interval.ms": "200",
+    "max.poll.interval.ms": "4000",
+}
 
 
 class Topic:
@@ -102,6 +106,21 @@ def test_offsets_wait_for_a_store_that_is_down(topic, postgres):
         assert "Trying again" in warnings[0]
         assert store.histories(["u"], 1)[0][0].time == NOW
         assert [each.place for each in store.rejects()] == ["events/0/1"]
+
+
+def test_an_outage_longer_than_the_poll_interval_loses_and_doubles_nothing(topic, postgres):
+    topic.send({"user": "u", "item": "a"})
+    warnings = []
+    with open_store(postgres.url) as store:
+        postgres.stop()
+        with topic.consumed_into(store, warnings) as consumed:
+            wait_for(lambda: warnings)
+            time.sleep(5.5)
+            postgres.start()
+            topic.send({"user": "u", "item": "b"})
+            wait_for(lambda: items_of(store, "u") == ["a", "b"])
+    assert consumed.result().added == topic.committed() == 2
+    assert any("maximum poll interval" in each for each in warnings)
 
 
 def test_a_killed_consumer_loses_and_doubles_nothing(topic, tmp_path):

@@ -66,7 +66,8 @@ def consume(
     if not (brokers and topic and group):
         raise ConfigError("The brokers, the topic and the group cannot be blank.")
     run = _Run(read_config(config).data, stop or Event(), warn)
-    own = {"bootstrap.servers": brokers, "group.id": group, "error_cb": run.hear}
+    own: dict[str, Any] = {"bootstrap.servers": brokers, "group.id": group}
+    own |= {"error_cb": run.hear, "on_commit": run.hear_commit}
     try:
         consumer = Consumer(_DEFAULTS | _from_environment() | dict(kafka or {}) | _FIXED | own)
         with closing(consumer), opened(store, create=True) as target:
@@ -119,6 +120,12 @@ class _Run:
             self._refusal = error
         else:
             self._warn_once(error.code(), f"Kafka: {error.str()}")
+
+    def hear_commit(self, error: KafkaError | None, partitions: list[Any]) -> None:
+        """A failed commit reaches no other callback, and would be noticed only as a replay."""
+        for each in (error, *(partition.error for partition in partitions)):
+            if each and each.code() != KafkaError._NO_OFFSET:
+                self.hear(each)
 
     def _keep(self, batch: list[Any], store: Store) -> Consumed | None:
         """Waits for as long as the store is down. None if told to stop meanwhile."""
