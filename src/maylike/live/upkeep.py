@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -137,10 +137,15 @@ class Upkeep:
                 state.started = state.renewed = now
 
         if is_due(state) and _edit(self.store, name, claim).started == now:
-            if name not in self._pools:
-                spawning = multiprocessing.get_context("spawn")
-                self._pools[name] = ProcessPoolExecutor(1, spawning, _stand_back)
-            self._running[name] = self._pools[name].submit(work, self.plan)
+            self._running[name] = self._submit(name, work)
+
+    def _submit(self, name: str, work: Callable[[Plan], str]) -> Future[str]:
+        # A process that is kept between runs may have been killed meanwhile.
+        with suppress(KeyError, BrokenExecutor):
+            return self._pools[name].submit(work, self.plan)
+        spawning = multiprocessing.get_context("spawn")
+        self._pools[name] = ProcessPoolExecutor(1, spawning, _stand_back)
+        return self._pools[name].submit(work, self.plan)
 
     @cached_property
     def _first_served(self) -> int:
