@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from maylike.errors import ConfigError, InputError, MaylikeError, ModelError
+from maylike.errors import ConfigError, InputError, MaylikeError, ModelError, StoreError
 
 if TYPE_CHECKING:
     from maylike.config import Config
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from maylike.intent.evidence import Intent
     from maylike.model import Model, Recommendation, load
     from maylike.report import write_report
+    from maylike.store import export, import_events, open_store
     from maylike.training.clicks import learn
     from maylike.training.train import check, embed, train
     from maylike.training.update import update
@@ -28,13 +29,17 @@ __all__ = [
     "Model",
     "ModelError",
     "Recommendation",
+    "StoreError",
     "check",
     "embed",
     "evaluate",
     "evaluate_intent",
     "explain",
+    "export",
+    "import_events",
     "learn",
     "load",
+    "open_store",
     "rule_report",
     "train",
     "try_rules",
@@ -54,6 +59,9 @@ _HOMES = {
     "evaluate": "evaluation.evaluate",
     "evaluate_intent": "evaluation.intent",
     "explain": "evaluation.explaining",
+    "export": "store",
+    "import_events": "store",
+    "open_store": "store",
     "learn": "training.clicks",
     "rule_report": "evaluation.rules",
     "try_rules": "evaluation.rules",
