@@ -136,6 +136,23 @@ def test_no_stored_item_or_rule_can_stop_a_model_being_served(versions, ring_mod
         assert card(engine, history=("i10",), k=1) == ["i11"]
 
 
+def test_a_restart_undoes_no_edit_until_the_file_of_rules_changes(versions, ring_model):
+    def started_with(name):
+        changes.start_with_rules(versions.store, ring_model, {"rule": [rule | {"id": name}]})
+        return [each["id"] for each in versions.store.topic(changes.RULES)[changes.ALL]]
+
+    rule = {"confidence": 1, "reason": "r", "target": {}}
+    assert started_with("filed") == ["filed"]
+    changes.set_rule(versions.store, ring_model, "edited", rule)
+    assert started_with("filed") == ["filed", "edited"]
+    assert started_with("other") == ["other"]
+
+
+def test_an_item_id_too_long_for_a_databases_index_is_refused(versions, ring_model):
+    with pytest.raises(InputError, match="256 characters"):
+        changes.change_items(versions.store, ring_model, [{"item": "x" * 3000}])
+
+
 def test_a_change_that_cannot_be_applied_is_not_waited_for(versions, ring_model):
     with engine_for(versions, ring_model) as engine:
         name = versions.add(ring_model.with_items([{"item": "new"}]), "given", NOW).name

@@ -100,7 +100,9 @@ def test_a_login_merges_the_anonymous_history(travel, hotels):
     travel.send("cookie", *hotels[1:3])
     assert travel.post("merge", anonymous="cookie", user="account") == {"events": 2}
     assert [each["item"] for each in travel.get("users/account")["events"]] == hotels[:3]
-    assert travel.get("users/cookie")["events"] == []
+    travel.send("cookie", hotels[3])
+    assert [each["item"] for each in travel.get("users/account")["events"]] == hotels[:4]
+    assert travel.card(user="cookie") == travel.card(user="account")
 
 
 def test_a_card_is_logged_whole_though_nobody_clicks(travel, travel_model, hotels):
@@ -141,6 +143,29 @@ def test_a_new_item_and_a_new_rule_count_at_once(travel):
         assert 'Rule "bad", field "target.item"' in faulty.json()["error"]["message"]
     finally:
         assert travel.call("DELETE", "/v1/rules/new")["rules"] == []
+
+
+def test_of_saves_from_one_revision_only_one_counts(travel):
+    def save(confidence, revision):
+        rule = {"confidence": confidence, "reason": "r", "target": {}}
+        return travel.http.put("/v1/rules/raced", params={"revision": revision}, json=rule)
+
+    empty = travel.get("rules")["revision"]
+    first = save(0.5, "none").json()["revisions"]["raced"]
+    with ThreadPoolExecutor(3) as threads:
+        saves = list(threads.map(save, (0.1, 0.2, 0.3), [first] * 3))
+    assert sorted(each.status_code for each in saves) == [200, 409, 409]
+    stale = [
+        save(0.4, "none"),
+        travel.http.delete(f"/v1/rules/raced?revision={first}"),
+        travel.http.put(f"/v1/rules?revision={empty}", json={"rules": []}),
+    ]
+    assert [each.status_code for each in stale] == [409] * 3
+    book = travel.get("rules")
+    assert book in [each.json() for each in saves]
+    assert (
+        travel.call("PUT", f"/v1/rules?revision={book['revision']}", {"rules": []})["rules"] == []
+    )
 
 
 def test_metrics_count_by_route_and_hold_no_ids(travel):

@@ -2,23 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from hashlib import blake2b
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from maylike.errors import InputError, NotFoundError
+from maylike.errors import ConflictError, InputError, NotFoundError
 from maylike.model import Model
 from maylike.reading.cells import cell_list, cell_text
 from maylike.reading.headers import plain_name
 from maylike.reading.items import Items, read_items, text_columns
-from maylike.reading.live import check_sizes
-from maylike.rules.schema import RuleSource, read_rules
+from maylike.reading.live import LONGEST_ID, check_sizes
+from maylike.rules.schema import Rule, RuleSource, read_rules
 from maylike.store.contract import Store
 
 ITEMS = "items"
 RULES = "rules"
 ALL = "all"
+# The revision of the rules that `serve` was last started with.
+GIVEN = "given"
+# The revision of a rule that does not exist.
+ABSENT = "none"
 
 
 def stocked(model: Model, items: Sequence[Mapping[str, Any]], rules: Any) -> Model:
@@ -60,6 +65,8 @@ def change_items(store: Store, model: Model, items: Sequence[Mapping[str, Any]])
     # JSON says which values are text, so a new column of them is not read as numbers.
     texts = {plain_name(name) for item in items for name in item if isinstance(item[name], str)}
     checked = read_items(items, model.config.data, texts - {*schema} | text_columns(schema))
+    if (checked.table["item"].str.len_chars() > LONGEST_ID).any():
+        raise InputError(f"items: an id may have {LONGEST_ID} characters.")
     before, after = (each.recommender.rulebook for each in (model, model.with_items(checked)))
     for name in after.faults.keys() - before.faults.keys():
         raise InputError(f"These items would break a rule. {after.faults[name]}")
@@ -71,22 +78,62 @@ def change_items(store: Store, model: Model, items: Sequence[Mapping[str, Any]])
     return len(rows)
 
 
-def set_rules(store: Store, model: Model, rules: RuleSource) -> None:
-    store.put(RULES, {ALL: msgspec.to_builtins(model.with_rules(rules).recommender.rules)})
+def revision_of(rules: Rule | Sequence[Rule] | None) -> str:
+    """A name that follows from the contents."""
+    if rules is None:
+        return ABSENT
+    return blake2b(msgspec.json.encode(rules, order="sorted"), digest_size=8).hexdigest()
 
 
-def set_rule(store: Store, model: Model, name: str, fields: Mapping[str, Any] | None) -> None:
-    """Add or replace one rule, or with no `fields` remove it."""
+def start_with_rules(store: Store, model: Model, source: RuleSource) -> None:
+    """Rules that are new to `serve` replace the stored ones. A restart undoes no edit."""
+    rules = model.with_rules(source).recommender.rules
+    given = revision_of(rules)
+    store.edit(
+        RULES, [GIVEN], lambda old: {} if given in old.values() else {ALL: rules, GIVEN: given}
+    )
+
+
+def set_rules(store: Store, model: Model, source: RuleSource, revision: str | None = None) -> None:
+    """Replace all the rules. With a `revision`, only if that is still theirs."""
+    rules = model.with_rules(source).recommender.rules
+
+    def change(found: dict[str, Any]) -> dict[str, Any]:
+        if revision is not None:
+            _check(revision, _standing(found, model), "the rules")
+        return {ALL: rules}
+
+    store.edit(RULES, [ALL], change)
+
+
+def set_rule(
+    store: Store,
+    model: Model,
+    name: str,
+    fields: Mapping[str, Any] | None,
+    revision: str | None = None,
+) -> None:
+    """Add or replace one rule, or with no `fields` remove it. `revision` is that rule's."""
     if fields is not None:
         model.with_rules({"rule": [{**fields, "id": name}]})
 
     def change(found: dict[str, Any]) -> dict[str, Any]:
-        standing = found.get(ALL, msgspec.to_builtins(model.recommender.rules))
-        rules = {rule["id"]: rule for rule in standing}
+        rules: dict[str, Any] = {rule.id: rule for rule in _standing(found, model)}
+        if revision is not None:
+            _check(revision, rules.get(name), f'the rule "{name}"')
         if fields is not None:
             rules[name] = {**fields, "id": name}
         elif rules.pop(name, None) is None:
             raise NotFoundError(f'There is no rule "{name}".')
-        return {ALL: msgspec.to_builtins(read_rules({"rule": list(rules.values())}))}
+        return {ALL: read_rules({"rule": list(rules.values())})}
 
     store.edit(RULES, [ALL], change)
+
+
+def _standing(found: dict[str, Any], model: Model) -> tuple[Rule, ...]:
+    return read_rules({"rule": found[ALL]}) if ALL in found else model.recommender.rules
+
+
+def _check(revision: str, standing: Rule | Sequence[Rule] | None, what: str) -> None:
+    if revision != revision_of(standing):
+        raise ConflictError(f"Someone has changed {what} meanwhile. Reload, and then edit again.")

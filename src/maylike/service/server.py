@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any, cast
 
 import uvicorn
+from prometheus_client.multiprocess import mark_process_dead
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from maylike.errors import ConfigError, ModelError
-from maylike.live.changes import set_rules, stocked_from
+from maylike.live.changes import start_with_rules, stocked_from
 from maylike.live.clock import wall_clock
 from maylike.live.upkeep import Upkeep
 from maylike.live.versions import Versions
@@ -42,7 +43,7 @@ def serve(model: Model | Path, settings: Settings, rules: RuleSource | None = No
     source, model = (model, load(model)) if isinstance(model, Path) else (None, model)
     with _bound(settings) as port, open_store(settings.plan.store) as store:
         if rules is not None:
-            set_rules(store, stocked_from(store, model), rules)
+            start_with_rules(store, stocked_from(store, model), rules)
         Versions.beside(store, settings.plan.models).start_with(model, wall_clock(), source)
         _run(settings, store, port)
 
@@ -83,6 +84,15 @@ class _OnePerWorker:
         return _socket_at, (self.port.family, self.port.getsockname(), *sharing)
 
 
+class _Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        """A dead worker's gauges would go on being added to the others'."""
+        before = {each.pid for each in self.processes}
+        super().keep_subprocess_alive()
+        for pid in before - {each.pid for each in self.processes}:
+            mark_process_dead(pid)  # type: ignore[no-untyped-call]
+
+
 def _run(settings: Settings, store: Store, port: socket.socket) -> None:
     config = uvicorn.Config(
         partial(create_app, settings),
@@ -110,7 +120,7 @@ def _run(settings: Settings, store: Store, port: socket.socket) -> None:
             uvicorn.Server(config).run([port])
             return
         os.environ[SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory("-maylike"))
-        supervisor = Multiprocess(config, [cast(socket.socket, _OnePerWorker(port))])
+        supervisor = _Supervisor(config, [cast(socket.socket, _OnePerWorker(port))])
         supervisor.run()
         if any(each.exitcode == STARTUP_FAILURE for each in supervisor.processes):
             raise ModelError("A worker could not start. The log above says why.")

@@ -17,6 +17,9 @@ section = Section("Catalogue and rules")
 _ITEM = {"item": "h1", "title": "Sea View Hotel", "price": 120, "available": True}
 _RULE = {"id": "cheap", "confidence": 0.1, "reason": "A bargain", "target": {"item": "price < 50"}}
 RuleFields = Annotated[dict[str, Any], Meta(examples=[_RULE])]
+Revision = Annotated[
+    str, Meta(description='As last read, or "none" for a new rule. Any other is a conflict.')
+]
 
 
 class Items(Struct, forbid_unknown_fields=True):
@@ -35,10 +38,15 @@ class NewRules(Struct, forbid_unknown_fields=True):
 
 
 class Rules(Struct):
-    """`skipped` gives the cause for each rule that the live model's items cannot support."""
+    """`skipped` gives the cause for each rule that the live model's items cannot support.
+
+    `revision` is of all the rules together, and `revisions` are of each.
+    """
 
     rules: tuple[Rule, ...]
     skipped: dict[str, str]
+    revision: str
+    revisions: dict[str, str]
 
 
 @section.route("POST", "/v1/items")
@@ -64,28 +72,34 @@ async def read_item(worker: Worker, id: str) -> dict[str, Any]:
 async def read_rules(worker: Worker) -> Rules:
     """The rules in force."""
     recommender = worker.engine.model.recommender
-    return Rules(recommender.rules, recommender.rulebook.skipped)
+    rules = recommender.rules
+    revisions = {rule.id: changes.revision_of(rule) for rule in rules}
+    return Rules(rules, recommender.rulebook.skipped, changes.revision_of(rules), revisions)
 
 
 @section.route("PUT", "/v1/rules")
-async def replace_rules(worker: Worker, body: NewRules) -> Rules:
+async def replace_rules(worker: Worker, body: NewRules, revision: Revision | None = None) -> Rules:
     """Replace all the rules, or if any is at fault, none."""
     engine = worker.engine
-    await worker.change(lambda: changes.set_rules(engine.store, engine.model, {"rule": body.rules}))
+    await worker.change(
+        lambda: changes.set_rules(engine.store, engine.model, {"rule": body.rules}, revision)
+    )
     return await read_rules(worker)
 
 
 @section.route("PUT", "/v1/rules/{id}")
-async def save_rule(worker: Worker, id: str, body: RuleFields) -> Rules:
+async def save_rule(
+    worker: Worker, id: str, body: RuleFields, revision: Revision | None = None
+) -> Rules:
     """Add or replace one rule."""
     engine = worker.engine
-    await worker.change(lambda: changes.set_rule(engine.store, engine.model, id, body))
+    await worker.change(lambda: changes.set_rule(engine.store, engine.model, id, body, revision))
     return await read_rules(worker)
 
 
 @section.route("DELETE", "/v1/rules/{id}")
-async def delete_rule(worker: Worker, id: str) -> Rules:
+async def delete_rule(worker: Worker, id: str, revision: Revision | None = None) -> Rules:
     """Remove one rule."""
     engine = worker.engine
-    await worker.change(lambda: changes.set_rule(engine.store, engine.model, id, None))
+    await worker.change(lambda: changes.set_rule(engine.store, engine.model, id, None, revision))
     return await read_rules(worker)

@@ -1,6 +1,6 @@
 // Edits one rule, as a form or as TOML. It can be saved once it has been previewed as it stands.
 
-import { get, path, post, put, remove } from "../api.js";
+import { path, post, put, remove } from "../api.js";
 import { debounced, fill, h } from "../dom.js";
 import { count, percent } from "../format.js";
 import { attempt, confirmed, dismiss, field, openDialog, segments, toast } from "../forms.js";
@@ -9,12 +9,14 @@ import { asToml, ruleForm, tidied } from "./rule-form.js";
 
 const BLANK = { confidence: 0.1, target: { limit: 3 } };
 
-/** A rule is stored whole, so the page's copy could undo what others have done since it loaded. */
-export const inForce = async (id) =>
-  (await get("rules")).rules.find((rule) => rule.id === id) ?? null;
+/** With its revision in `book`, since the page's copy could undo what others have done since. */
+export function rulePath(id, book) {
+  const revision = Object.hasOwn(book.revisions, id) ? book.revisions[id] : "none";
+  return path`rules/${id}?revision=${revision}`;
+}
 
-/** `original` is null for a new rule, and `others` are those in force. */
-export function editRule(original, others, service, changed) {
+/** `original` is null for a new rule, and `book` has those in force. */
+export function editRule(original, book, service, changed) {
   let draft = tidied(original ?? BLANK);
   let mode = "form";
   let previewed = null;
@@ -45,7 +47,7 @@ export function editRule(original, others, service, changed) {
       replay,
     });
     if (turn !== edits || (previewed && !replay)) return found;
-    const problem = found.problem ?? idProblem(found.rule.id, original, others);
+    const problem = found.problem ?? idProblem(found.rule.id, original, book.rules);
     previewed = replay && !problem ? found.rule : null;
     save.disabled = !previewed;
     fill(outcome, problem ? callout("bad", problem) : verdict(found, replay));
@@ -90,13 +92,13 @@ export function editRule(original, others, service, changed) {
   }
   const store = attempt(async () => {
     const rule = previewed;
-    if (JSON.stringify(await inForce(rule.id)) !== JSON.stringify(original)) {
-      await changed();
-      throw new Error(
-        "Someone has changed this rule meanwhile. Copy your edits, and open the rule again.",
-      );
+    try {
+      await put(rulePath(rule.id, book), rule);
+    } catch (error) {
+      // So that the rule can be opened again as it now stands.
+      if (error.code === "conflict") await changed();
+      throw error;
     }
-    await put(path`rules/${rule.id}`, rule);
     await finish(`${rule.id} is saved.`);
   }, outcome);
   const discard = () =>
@@ -108,7 +110,7 @@ export function editRule(original, others, service, changed) {
         verb: "Delete the rule",
       },
       async () => {
-        await remove(path`rules/${original.id}`);
+        await remove(rulePath(original.id, book));
         await finish(`${original.id} is deleted.`);
       },
     );

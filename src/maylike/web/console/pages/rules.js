@@ -1,4 +1,4 @@
-import { get, path, put } from "../api.js";
+import { get, put } from "../api.js";
 import { fill, h } from "../dom.js";
 import { NONE, count, percent } from "../format.js";
 import { attempt, segments, toast } from "../forms.js";
@@ -6,7 +6,7 @@ import { table } from "../table.js";
 import { badge, empty, heading, panel, region, remember, twoLines } from "../widgets.js";
 import { cities, transitions } from "./patterns.js";
 import { periodPicker } from "./period.js";
-import { editRule, inForce } from "./rule-editor.js";
+import { editRule, rulePath } from "./rule-editor.js";
 import { RULE, sourceMeaning, sourceName } from "./sources.js";
 
 const TABS = { rules: "Rules", experts: "Experts", transitions: "Transitions", cities: "Cities" };
@@ -84,18 +84,19 @@ function ruleList(service, parameters) {
     oninput: () => draw(),
   });
   const rows = h("div");
-  let book = { rules: [], skipped: {} };
+  let book = { rules: [], skipped: {}, revisions: {} };
   let sources = new Map();
 
-  const edit = (rule) => editRule(rule, book.rules, service, list.reload);
+  const edit = (rule) => editRule(rule, book, service, list.reload);
   const flip = (rule) =>
     attempt(async () => {
-      const latest = await inForce(rule.id);
+      const now = await get("rules");
+      const latest = now.rules.find((each) => each.id === rule.id);
       if (!latest) {
         await list.reload();
         throw new Error(`Someone has deleted ${rule.id}.`);
       }
-      book = await put(path`rules/${rule.id}`, { ...latest, enabled: !rule.enabled });
+      book = await put(rulePath(rule.id, now), { ...latest, enabled: !rule.enabled });
       toast(`${rule.id} is ${rule.enabled ? "off" : "on"}.`);
       draw();
     });
