@@ -31,7 +31,8 @@ EVENTS = 40_000
 LIVE_DAYS = 14
 # Fewer examples than by default, so that the first run is short, yet enough for a loss curve.
 SETTINGS = {"ranker": {"requests": 14_000}}
-REPORT, STORE = "report.html", "simulated.db"
+REPORT = "report.html"
+STORE = "simulated.db"
 TEST = Experiment(
     name="hot-words-or-model",
     arms=(Arm("hot-words", static=True), Arm("model")),
@@ -66,7 +67,8 @@ def stage(folder: Path, now: int, progress: Progress = silent) -> Demo:
     progress("Simulating", 0)
     visitors = Visitors.until(World.draw(EVENTS), now)
     launch = (now // DAY - LIVE_DAYS) * DAY
-    history, items = visitors.events_before(launch), visitors.world.marketplace.items
+    history = visitors.events_before(launch)
+    items = visitors.world.marketplace.items
 
     evaluation = evaluate(history, items, SETTINGS, progress=progress)
     progress("Writing the report", 0)

@@ -56,7 +56,8 @@ class Visitors:
         """Give each visit a card and a predicted intent, and store the clicks on the cards."""
         visits = self.visits.with_columns(_INSTANT).filter(pl.col("time") >= since)
         days = visits.partition_by("day")
-        clock, random = _Clock(since), np.random.default_rng(0)
+        clock = _Clock(since)
+        random = np.random.default_rng(0)
         with closing(Engine(versions, EXPLORE, clock)) as engine:
             for done, day in enumerate(days):
                 report(done / len(days))

@@ -65,7 +65,8 @@ def discoveries(stage: Stage, model: Model) -> Iterator[tuple[str, tuple[float, 
             known = own.select(pl.mean("truth"), pl.max("confidence")).row(0)
             found[name, explore] = np.append(known, 100 * np.array([entries, clicks]) / len(visits))
     for name in NEWCOMERS:
-        off, on = found[name, 0], found[name, EXPLORE]
+        off = found[name, 0]
+        on = found[name, EXPLORE]
         for label, values in (("off", off), ("on", on), ("on less off", on - off)):
             yield f"{name}, {label}", tuple(values.tolist())
 

@@ -78,7 +78,9 @@ class Stage:
 
     def run(self, model: Model, explore: float, stop: int) -> tuple[pl.DataFrame, Model]:
         """Every card that was shown before day `stop`, and the model for the days after it."""
-        random, shown, current = np.random.default_rng(self.seed), list[pl.DataFrame](), model
+        random = np.random.default_rng(self.seed)
+        shown = list[pl.DataFrame]()
+        current = model
         for day in range(LAUNCH, stop, RETRAIN_EVERY):
             visits = self.visits(day, day + RETRAIN_EVERY)
             shown.append(self.serve(current, visits, explore, random))
@@ -89,7 +91,8 @@ class Stage:
 
     def targets(self, model: Model, visits: pl.DataFrame) -> pl.DataFrame:
         """Every target of every firing. `truth` is its chance of a click in a random slot."""
-        recommender, catalogue = model.recommender, model.recommender.catalogue
+        recommender = model.recommender
+        catalogue = model.recommender.catalogue
         batch = model.batch(self.events, visits.drop("visit", "day"))
         queries = batch.queries(np.arange(len(visits)))
         eligibility = recommender.eligibility(queries, model.policy({"types": TYPES}))

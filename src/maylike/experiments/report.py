@@ -133,7 +133,9 @@ def _estimates(
         .filter(pl.col("impressions") >= JUDGED_IMPRESSIONS)
     )
 
-    seen, truth, is_all = pl.col("click_rate"), pl.col("truth"), pl.col("rule") == ALL_RULES
+    seen = pl.col("click_rate")
+    truth = pl.col("truth")
+    is_all = pl.col("rule") == ALL_RULES
     margin = Z * (seen * (1 - seen) / pl.col("impressions")).sqrt()
     for scope, rows in (
         ("All rules", report.filter(is_all)),

@@ -25,7 +25,8 @@ from maylike.store.contract import Entry
 
 Value = TypeVar("Value")
 
-_GIVEN, _POPULAR = "From the given list", "Popular right now"
+_GIVEN = "From the given list"
+_POPULAR = "Popular right now"
 
 
 class Outcome(NamedTuple):
@@ -49,13 +50,15 @@ class Answering:
     def cards(
         self, asked: Sequence[Asked], k: int, policy: Policy, random: np.random.Generator
     ) -> list[Outcome]:
-        recommender, queries = self.model.recommender, self._queries(asked)
+        recommender = self.model.recommender
+        queries = self._queries(asked)
         draft = recommender.draft(queries, k, policy, random, logged=True)
         assert draft.chances is not None
         cards = recommender.cards(queries, draft)
         shown = self.suggestions(cards)
         entries = self._entries(shown, cards, draft)
-        signals, eligible = draft.candidates.lists.values[draft.entries], draft.chances.eligible
+        signals = draft.candidates.lists.values[draft.entries]
+        eligible = draft.chances.eligible
         explorable = [recommender.source_names[each] for each in eligible.keys.tolist()]
         schema = schema_of(recommender)
         return [
@@ -73,7 +76,8 @@ class Answering:
     ) -> list[Outcome]:
         """The same card for all: given words, the commonest searches, or the commonest items."""
         recommender = self.model.recommender
-        catalogue, first = recommender.catalogue, (policy.page - 1) * k
+        catalogue = recommender.catalogue
+        first = (policy.page - 1) * k
         if words:
             shown = [Suggestion(word, 0, _POPULAR, word, "query") for word in words]
             return [_outcome(shown[first : first + k], STATIC)] * len(asked)
@@ -101,13 +105,15 @@ class Answering:
     def similar(self, ask: SimilarAsk, withdrawn: Sequence[str], static: bool) -> Outcome:
         """An item with no vector gets the card of a visitor who has seen only that."""
         items = [as_id(each) for each in (ask.item if isinstance(ask.item, tuple) else [ask.item])]
-        embedding, like = self.model.recommender.embedding, self._list(items)
+        embedding = self.model.recommender.embedding
+        like = self._list(items)
         is_placed = embedding.has(like.keys) if embedding else np.zeros(len(like.keys), np.bool_)
         if ask.candidates and (static or not is_placed.any()):
             return self.unchanged(ask.candidates, ask.k)
         if ask.candidates:
             order = self.model.similarity.order(like.where(is_placed), self._list(ask.candidates))
-            scores, reason = order.values[: ask.k, 0].tolist(), self._like(like.keys[is_placed][0])
+            scores = order.values[: ask.k, 0].tolist()
+            reason = self._like(like.keys[is_placed][0])
             pairs = zip(order.keys.tolist(), scores, strict=False)
             return _outcome([self._suggestion(*pair, reason) for pair in pairs], "similar")
         if static or not is_placed.any():
@@ -168,7 +174,8 @@ class Answering:
     def _suggestion(self, demand: int, score: float, reason: str) -> Suggestion:
         catalogue = self.model.recommender.catalogue
         if demand < len(catalogue.ids):
-            title, kind = catalogue.titles[demand], catalogue.type_names[demand]
+            title = catalogue.titles[demand]
+            kind = catalogue.type_names[demand]
             return Suggestion(catalogue.ids[demand], score, reason, title, kind)
         name = self._stranger_names[demand]
         return Suggestion(name, score, reason, name)
@@ -179,14 +186,17 @@ class Answering:
         return {index: key[1:] for key, index in self.strangers.items()}
 
     def suggestions(self, cards: Cards) -> list[Suggestion]:
-        demands, scores = cards.lists.keys.tolist(), cards.lists.values[:, 0].tolist()
+        demands = cards.lists.keys.tolist()
+        scores = cards.lists.values[:, 0].tolist()
         reasons = map(self.model.recommender.explain, cards.reasons.tolist())
         return list(map(self._suggestion, demands, scores, reasons))
 
     def _entries(self, shown: list[Suggestion], cards: Cards, draft: Draft) -> list[Entry]:
         assert draft.chances is not None
-        recommender, rows = self.model.recommender, draft.entries
-        names, sources = recommender.source_names, (cards.reasons >> 32).tolist()
+        recommender = self.model.recommender
+        rows = draft.entries
+        names = recommender.source_names
+        sources = (cards.reasons >> 32).tolist()
         entries = list(
             map(
                 Entry,
@@ -204,11 +214,14 @@ class Answering:
             )
         )
         if len(draft.opinions.rows):
-            backing, rules = draft.backing(), recommender.rulebook.rules
+            backing = draft.backing()
+            rules = recommender.rulebook.rules
             ids = [rules[number].id for number in backing.lists.keys.tolist()]
-            chances, targets = backing.chances.tolist(), backing.targets.tolist()
+            chances = backing.chances.tolist()
+            targets = backing.targets.tolist()
             for entry, own in zip(entries, _spans(backing.lists.offsets), strict=True):
-                entry.rules, entry.rule_chances = ids[own], chances[own]
+                entry.rules = ids[own]
+                entry.rule_chances = chances[own]
                 entry.rule_targets = targets[own]
         return entries
 

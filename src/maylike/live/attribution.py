@@ -72,7 +72,8 @@ def attribute(
         _ByRequest(clicks.select("request", "event", "clicked_at")),
         _ByRequest(events.filter(action="impression").select("request").drop_nulls().unique()),
     )
-    found, count = [], 0
+    found = []
+    count = 0
     for part in parts:
         found.append(reactions.on(part, first_card=count))
         count += part.height

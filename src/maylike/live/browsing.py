@@ -108,14 +108,16 @@ class Browser:
 
     def search(self, query: str, k: int) -> Listings:
         """Items with each word in their title, id or group. An item with that very id is first."""
-        catalogue, found = self.model.recommender.catalogue, self._matching(query)
+        catalogue = self.model.recommender.catalogue
+        found = self._matching(query)
         items = found[catalogue.is_item[found]]
         if (exact := catalogue.demands.number_of_item(query.strip())) is not None:
             items = np.append(exact, items[items != exact])
         return Listings(self._listings(items[:k].tolist()), len(items))
 
     def neighbourhood(self, ask: NeighboursAsk) -> Neighbourhood:
-        model, item = self.model, as_id(ask.item)
+        model = self.model
+        item = as_id(ask.item)
         catalogue = model.recommender.catalogue
         found = model.similar(item, ask.k, where=ask.where, within_km=ask.within_km)
         shown = [item, *(each.item for each in found)]
@@ -153,7 +155,8 @@ class Browser:
     @cached_property
     def cities(self) -> list[str]:
         recommender = self.model.recommender
-        places, written = recommender.expert(PlacePopularity), recommender.catalogue.markets.names
+        places = recommender.expert(PlacePopularity)
+        written = recommender.catalogue.markets.names
         return sorted(written.get(city, city.title()) for city in places.cities()) if places else []
 
     @cached_property
@@ -175,7 +178,8 @@ class Browser:
 
     @cached_property
     def _texts(self) -> pl.DataFrame:
-        catalogue, order = self.model.recommender.catalogue, self.model.recommender.by_popularity
+        catalogue = self.model.recommender.catalogue
+        order = self.model.recommender.by_popularity
         titles = pl.Series(catalogue.titles, dtype=pl.String)
         groups = titles.gather(pl.Series(catalogue.group_of).replace(-1, None))
         parts = catalogue.table["item"], titles, groups

@@ -43,7 +43,8 @@ def _fitted(items: Sequence[Mapping[str, Any]], schema: pl.Schema) -> Items:
     columns = []
     for name in dict.fromkeys(name for item in items for name in item):
         values = [item.get(name) for item in items]
-        kinds, known = {type(value) for value in values} - {type(None)}, schema.get(name)
+        kinds = {type(value) for value in values} - {type(None)}
+        known = schema.get(name)
         if (known.is_numeric() if known else kinds == {float}) and name != "available":
             numbers = [value if isinstance(value, float) else None for value in values]
             columns.append(pl.Series(name, numbers, known or pl.Float64))

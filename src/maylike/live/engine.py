@@ -65,8 +65,11 @@ class Engine:
     def __init__(
         self, versions: Versions, explore: float | None = None, clock: Clock = wall_clock
     ) -> None:
-        self.versions, self.store, self.clock = versions, versions.store, clock
-        self._explore, self._random = explore, np.random.default_rng()
+        self.versions = versions
+        self.store = versions.store
+        self.clock = clock
+        self._explore = explore
+        self._random = np.random.default_rng()
         self.mirror = Mirror(versions, _warm)
         self.journal = Journal(self.store, self.mirror)
 
@@ -76,7 +79,8 @@ class Engine:
 
     def record(self, batches: Sequence[Batch]) -> list[list[bool] | InputError]:
         """Store batches of events in one commit. Each gets which were new, or why it is refused."""
-        settings, now = self.model.config.data, self.clock()
+        settings = self.model.config.data
+        now = self.clock()
         read: list[list[LiveEvent] | InputError] = []
         for batch in batches:
             try:
@@ -91,8 +95,10 @@ class Engine:
         """In order. A request that fails gets its error, and fails no other."""
         revision = self.mirror.sync()
         # In this order, since a newer snapshot is published before its withdrawals are dropped.
-        withdrawn, snapshot = self.mirror.withdrawn, self.mirror.snapshot
-        now, results = self.clock(), dict[int, Answer | Exception]()
+        withdrawn = self.mirror.withdrawn
+        snapshot = self.mirror.snapshot
+        now = self.clock()
+        results = dict[int, Answer | Exception]()
         kinds: dict[_Kind, list[_Task]] = defaultdict(list)
         for place, (ask, stored) in enumerate(zip(asks, self._stored(asks), strict=True)):
             try:
@@ -101,7 +107,8 @@ class Engine:
             except MaylikeError as error:
                 results[place] = error
 
-        pending, cards = list(kinds.items()), []
+        pending = list(kinds.items())
+        cards = []
         while pending:
             kind, tasks = pending.pop()
             try:
@@ -133,9 +140,11 @@ class Engine:
         return [next(found) if user else () for user in users]
 
     def _outcomes(self, kind: _Kind, tasks: list[_Task], withdrawn: Sequence[str]) -> list[Outcome]:
-        model, arm = kind.variant.model, kind.variant.arm
+        model = kind.variant.model
+        arm = kind.variant.arm
         asks: list[Any] = [task.ask for task in tasks]
-        asked, is_static = [task.asked for task in tasks], bool(arm and arm.static)
+        asked = [task.asked for task in tasks]
+        is_static = bool(arm and arm.static)
         if kind.surface == "similar":
             return [Answering(model).similar(ask, withdrawn, is_static) for ask in asks]
         if kind.surface == "intent":
@@ -150,8 +159,11 @@ class Engine:
         return Answering(model).cards(asked, kind.k, policy, self._random)
 
     def _policy(self, kind: _Kind, withdrawn: Sequence[str]) -> Policy:
-        model, arm, options = kind.variant.model, kind.variant.arm, dict(kind.options)
-        own, policy = model.config.policy, model.policy(options)
+        model = kind.variant.model
+        arm = kind.variant.arm
+        options = dict(kind.options)
+        own = model.config.policy
+        policy = model.policy(options)
         rates = (options.get("explore"), arm and arm.explore, self._explore, own.explore or EXPLORE)
         explore = next(rate for rate in rates if rate is not None)
         return replace(policy, explore=explore, exclude=(*policy.exclude, *withdrawn))
@@ -168,7 +180,8 @@ def _read(ask: Ask, stored: Sequence[Record], snapshot: Snapshot, now: int) -> t
     surface: Surface = "intent"
     options: tuple[tuple[str, Hashable], ...] = ()
     if isinstance(ask, CardAsk):
-        surface, options = "rerank" if ask.candidates else "card", ask.options
+        surface = "rerank" if ask.candidates else "card"
+        options = ask.options
     if surface == "rerank" and any(value and name != "explore" for name, value in options):
         raise InputError(_NEVER_FILTERED)
     variant = snapshot.variant(surface, user)
@@ -184,7 +197,8 @@ def _read(ask: Ask, stored: Sequence[Record], snapshot: Snapshot, now: int) -> t
 
 
 def _delivered(kind: _Kind, user: str | None, outcome: Outcome, now: int) -> tuple[Answer, Card]:
-    variant, request = kind.variant, token_hex(12)
+    variant = kind.variant
+    request = token_hex(12)
     test = variant.experiment.name if variant.experiment else None
     arm = variant.arm.name if variant.arm else None
     shown: Any = outcome.shown
@@ -196,7 +210,8 @@ def _delivered(kind: _Kind, user: str | None, outcome: Outcome, now: int) -> tup
 
 def _warm(model: Model) -> None:
     """Compile the kernels and fill the caches that requests will need."""
-    recommender, random = model.recommender, np.random.default_rng(0)
+    recommender = model.recommender
+    random = np.random.default_rng(0)
     items = [recommender.catalogue.ids[each] for each in recommender.by_popularity[:3].tolist()]
     now = wall_clock()
     timed = [Record("", item, "book", now, city="-", shown=tuple(items)) for item in items]

@@ -15,7 +15,8 @@ PER_COMMIT = 200
 
 class Journal:
     def __init__(self, store: Store, mirror: Mirror) -> None:
-        self._store, self._mirror = store, mirror
+        self._store = store
+        self._mirror = mirror
         # Each card, after the store's revision when its user's history was read.
         self._waiting: list[tuple[int, Card]] = []
         self._flushing = threading.Lock()

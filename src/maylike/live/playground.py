@@ -18,7 +18,8 @@ from maylike.model import Model
 from maylike.reading.live import check_sizes
 from maylike.reading.records import read_history
 
-MOST_SHOWN, LABELS = 50, 5
+MOST_SHOWN = 50
+LABELS = 5
 
 
 class PlayAsk(Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,7 +52,8 @@ class Play(Struct):
 
 def play(model: Model, ask: PlayAsk, now: int, withdrawn: Sequence[str] = ()) -> Play:
     """What the model would answer now, with no exploration."""
-    recommender, settings = model.recommender, model.encoder.settings
+    recommender = model.recommender
+    settings = model.encoder.settings
     check_sizes(ask.history, "history")
     asked = Asked.read(read_history(ask.history, settings), ask.user, None, ask.context, settings)
     asked = asked._replace(time=max(asked.time, now))

@@ -56,12 +56,14 @@ class Mirror:
     """
 
     def __init__(self, versions: Versions, warm: Callable[[Model], None]) -> None:
-        self._versions, self._warm = versions, warm
+        self._versions = versions
+        self._warm = warm
         self._changed = threading.Condition()
         self._documents: dict[str, dict[str, Document]] = defaultdict(dict)
         self._withdrawals: dict[str, int] = {}
         self._loaded: dict[str, Model] = {}
-        self._wanted, self._is_closed = 0, False
+        self._wanted = 0
+        self._is_closed = False
         self.revision = self._failures = 0
         # Items that are unavailable, and that `snapshot` may not yet know to be.
         self.withdrawn: tuple[str, ...] = ()
@@ -90,7 +92,8 @@ class Mirror:
         """Wait until every change so far is in force in this worker, and say whether it is."""
         self.sync()
         with self._changed:
-            wanted, failures = self._wanted, self._failures
+            wanted = self._wanted
+            failures = self._failures
 
             def is_over() -> bool:
                 is_hopeless = self._is_closed or self._failures > failures
@@ -135,13 +138,15 @@ class Mirror:
                 if self.fault != str(error):
                     _log.exception("The latest changes cannot be applied yet")
                 with self._changed:
-                    self.fault, self._failures = str(error), self._failures + 1
+                    self.fault = str(error)
+                    self._failures = self._failures + 1
                     self._changed.notify_all()
                     self._changed.wait_for(lambda: self._is_closed, RETRY_SECONDS)
 
     def _publish(self, snapshot: Snapshot) -> None:
         with self._changed:
-            self.snapshot, self.fault = snapshot, None
+            self.snapshot = snapshot
+            self.fault = None
             self._loaded = dict(snapshot.models)
             pending = self._withdrawals.items()
             self._withdrawals = {item: at for item, at in pending if at > snapshot.revision}
@@ -166,7 +171,8 @@ class Mirror:
                 if old and name in old.models
                 else (self._load(name), 0)
             )
-            items, rules = values(ITEMS, after), values(RULES, after).get(ALL)
+            items = values(ITEMS, after)
+            rules = values(RULES, after).get(ALL)
             models[name] = stocked(before, list(items.values()), rules)
             self._warm(models[name])
         arms = {}

@@ -29,8 +29,12 @@ FREE_ROWS = 50_000
 REST_PER_ROW = 1000
 
 # Each day has two topics of its own, so that a reader fetches only what it shows.
-_STATS, _RESULTS, _OUTCOMES = "stats", "results", "outcomes"
-_PROGRESS, _VALUE, _FIRSTS = "progress", "value", "firsts"
+_STATS = "stats"
+_RESULTS = "results"
+_OUTCOMES = "outcomes"
+_PROGRESS = "progress"
+_VALUE = "value"
+_FIRSTS = "firsts"
 
 
 class _Pass(Struct):
@@ -58,7 +62,8 @@ def digest(store: Store, model: Model | None, now: int, *, thorough: bool = Fals
     On a busy store a call may renew only today's figures, or none, unless it is `thorough`.
     With no model, groups and labels are unknown, so figures that were made with one are left.
     """
-    today, last = now // DAY, _progress(store)
+    today = now // DAY
+    last = _progress(store)
     if last and last.with_model and model is None:
         return False
     frozen = {name for name, result in store.topic(_RESULTS).items() if result["frozen"]}

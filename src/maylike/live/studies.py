@@ -39,7 +39,8 @@ class Training(Struct):
 
 def training_of(versions: Versions, name: str) -> Training:
     _, contents = bundle.peek(versions.folder / versions.lineage().named(name).name)
-    summary, curves = msgspec.convert(contents["summary"], Summary), []
+    summary = msgspec.convert(contents["summary"], Summary)
+    curves = []
     if summary.embedding and (epochs := summary.embedding.losses):
         checked = [each.validation for each in epochs if each.validation is not None]
         curves.append(Curve("Embedding", "epoch", [each.training for each in epochs], checked))

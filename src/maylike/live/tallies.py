@@ -50,7 +50,8 @@ def with_visits(cards: pl.DataFrame, events: pl.DataFrame, idle: int) -> pl.Data
         tolerance=idle,
         check_sortedness=False,
     )
-    person, surface = pl.col("person"), pl.col("surface")
+    person = pl.col("person")
+    surface = pl.col("surface")
     goes_on = (
         (person == person.shift()) & (surface == surface.shift()) & (pl.col("time").diff() <= idle)
     )
@@ -112,7 +113,8 @@ def _weighted_clicks(shown: Shown) -> dict[str, WeightedClicks]:
     # A card with no user stands for one.
     owners = shown.cards.select("card", owner=pl.coalesce("person", pl.col("card").cast(pl.UInt64)))
     chances = shown.chances.join(owners, "card").join(looks, "rank")
-    weight, clicks = pl.col("weight"), pl.col("weight") * pl.col("clicked")
+    weight = pl.col("weight")
+    clicks = pl.col("weight") * pl.col("clicked")
     by_user = chances.group_by("source", "owner").agg(
         top=(clicks / pl.col("look")).sum(),
         bottom=weight.sum(),

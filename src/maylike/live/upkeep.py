@@ -13,15 +13,12 @@ from functools import cached_property, lru_cache
 from math import inf
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
-
-import msgspec
-from msgspec import Struct
 
 from maylike.data.histories import DAY, SECOND
-from maylike.errors import ConflictError, MaylikeError, StoreError
+from maylike.errors import MaylikeError, StoreError
 from maylike.kernels.threads import thread_count
 from maylike.live.changes import stocked_from
+from maylike.live.chores import CLAIM_SECONDS, EXPIRY, FIGURES, RETRAINING, Chore, chore, edit_chore
 from maylike.live.clock import wall_clock
 from maylike.live.retraining import retrain
 from maylike.live.stats import digest
@@ -29,40 +26,11 @@ from maylike.live.versions import Versions
 from maylike.model import load
 from maylike.store import Store, open_store
 
-TOPIC = "chores"
-RETRAINING, FIGURES, EXPIRY = "retraining", "figures", "expiry"
-TICK_SECONDS, FIGURES_SECONDS, EXPIRY_SECONDS = 1, 60, 3600
-# A machine that has not renewed its claim on a chore for this long has died.
-CLAIM_SECONDS = 60
+TICK_SECONDS = 1
+FIGURES_SECONDS = 60
+EXPIRY_SECONDS = 3600
 
 _log = logging.getLogger(__name__)
-
-
-class Chore(Struct):
-    """Times are microseconds since 1970. `outcome` tells how the last run ended."""
-
-    requested: bool = False
-    holder: str | None = None
-    renewed: int = 0
-    started: int = 0
-    finished: int = 0
-    outcome: str = ""
-
-    def is_running(self, now: int) -> bool:
-        return self.holder is not None and now - self.renewed < CLAIM_SECONDS * SECOND
-
-
-def chore(store: Store, name: str) -> Chore:
-    return msgspec.convert(store.topic(TOPIC).get(name, {}), Chore)
-
-
-def request_retraining(store: Store, now: int) -> Chore:
-    def request(state: Chore) -> None:
-        if state.is_running(now):
-            raise ConflictError("A retraining is under way.")
-        state.requested = True
-
-    return _edit(store, RETRAINING, request)
 
 
 @dataclass(frozen=True)
@@ -117,12 +85,13 @@ class Upkeep:
                     self._tend(name, work, seconds)
 
     def _tend(self, name: str, work: Callable[[Plan], str], seconds: float) -> None:
-        now, state = wall_clock(), chore(self.store, name)
+        now = wall_clock()
+        state = chore(self.store, name)
         if (running := self._running.get(name)) is not None:
             if running.done():
                 self._finish(name, _outcome(name, running))
             elif now - state.renewed > CLAIM_SECONDS * SECOND / 3:
-                _edit(self.store, name, lambda state: setattr(state, "renewed", now))
+                edit_chore(self.store, name, lambda state: setattr(state, "renewed", now))
             return
 
         def is_due(state: Chore) -> bool:
@@ -133,10 +102,11 @@ class Upkeep:
 
         def claim(state: Chore) -> None:
             if is_due(state):
-                state.requested, state.holder = False, self._name
+                state.requested = False
+                state.holder = self._name
                 state.started = state.renewed = now
 
-        if is_due(state) and _edit(self.store, name, claim).started == now:
+        if is_due(state) and edit_chore(self.store, name, claim).started == now:
             self._running[name] = self._submit(name, work)
 
     def _submit(self, name: str, work: Callable[[Plan], str]) -> Future[str]:
@@ -155,9 +125,11 @@ class Upkeep:
 
     def _finish(self, name: str, outcome: str) -> None:
         def release(state: Chore) -> None:
-            state.holder, state.finished, state.outcome = None, wall_clock(), outcome
+            state.holder = None
+            state.finished = wall_clock()
+            state.outcome = outcome
 
-        _edit(self.store, name, release)
+        edit_chore(self.store, name, release)
         running = self._running.pop(name)
         # Only the frequent chore keeps its process, and only while that works.
         if name != FIGURES or not running.done() or running.exception():
@@ -191,18 +163,6 @@ def _outcome(name: str, run: Future[str]) -> str:
     return f"Failed: {error}"
 
 
-def _edit(store: Store, name: str, change: Callable[[Chore], None]) -> Chore:
-    edited = []
-
-    def edit(found: dict[str, Any]) -> dict[str, Any]:
-        edited.append(msgspec.convert(found.get(name, {}), Chore))
-        change(edited[-1])
-        return {name: msgspec.to_builtins(edited[-1])}
-
-    store.edit(TOPIC, [name], edit)
-    return edited[-1]
-
-
 def _retrain(plan: Plan) -> str:
     # Threads that wait on each other crawl if one of them shares a core with the serving.
     sparing = {"threads": max(thread_count(0) // 2, 1)}
@@ -221,7 +181,8 @@ def _renew_figures(plan: Plan) -> str:
 def _expire(plan: Plan) -> str:
     # The figures come first, since they outlive what they are made from.
     _renew_figures(plan)
-    now, kept = wall_clock(), (plan.keep_events_days, plan.keep_cards_days)
+    now = wall_clock()
+    kept = (plan.keep_events_days, plan.keep_cards_days)
     with open_store(plan.store) as store:
         store.expire(*(None if days is None else now - int(days * DAY) for days in kept))
     return "Done."

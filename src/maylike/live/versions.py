@@ -18,7 +18,8 @@ from maylike.live.experiments import Experiment
 from maylike.model import Model, load
 from maylike.store.contract import Store
 
-TOPIC, KEY = "models", "all"
+TOPIC = "models"
+KEY = "all"
 # Beside the live model and those in experiments, this many of the latest keep their folders.
 KEPT = 5
 

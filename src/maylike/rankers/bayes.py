@@ -62,9 +62,12 @@ class SubjectiveBayes(Learner):
         examples.check_lengths()
         bins = Bins.fit(examples.features, examples.weights, self.bins, self.seed)
         codes = bins.assign(examples.features, self.threads)
-        weights, is_click = examples.row_weights, examples.labels > 0
-        clicks, passes = weights * is_click, weights * ~is_click
-        table, prior = np.zeros(bins.edges.shape), 0.0
+        weights = examples.row_weights
+        is_click = examples.labels > 0
+        clicks = weights * is_click
+        passes = weights * ~is_click
+        table = np.zeros(bins.edges.shape)
+        prior = 0.0
         # With only one outcome there is no evidence, and every row scores 0.
         if clicks.any() and passes.any():
             # Over each outcome's total, the start is one share, and an empty bin's ratio is 1.

@@ -68,11 +68,14 @@ def bin_sums(codes: Array, values: Array) -> Doubles:
 @kernel
 def add_to_bins(codes: Array, start: int, values: Doubles, sums: Doubles) -> None:
     """`values` are those of the rows from `start`."""
-    stop, grouped = start + len(values), len(codes) - len(codes) % 4
+    stop = start + len(values)
+    grouped = len(codes) - len(codes) % 4
     # Four features at once, since an addition waits for the last one to the same bin.
     for feature in range(0, grouped, 4):
-        first, second = codes[feature, start:stop], codes[feature + 1, start:stop]
-        third, fourth = codes[feature + 2, start:stop], codes[feature + 3, start:stop]
+        first = codes[feature, start:stop]
+        second = codes[feature + 1, start:stop]
+        third = codes[feature + 2, start:stop]
+        fourth = codes[feature + 3, start:stop]
         four = sums[feature : feature + 4].reshape(4 * SLOTS)
         for row in range(len(values)):
             value = values[row]
@@ -81,7 +84,8 @@ def add_to_bins(codes: Array, start: int, values: Doubles, sums: Doubles) -> Non
             four[third[row] + np.uint64(2 * SLOTS)] += value
             four[fourth[row] + np.uint64(3 * SLOTS)] += value
     for feature in range(grouped, len(codes)):
-        column, totals = codes[feature, start:stop], sums[feature]
+        column = codes[feature, start:stop]
+        totals = sums[feature]
         for row in range(len(values)):
             totals[column[row]] += values[row]
 
@@ -104,7 +108,8 @@ def _assign(rows: Floats, edges: Floats, start: int, stop: int, codes: Array) ->
         for feature in range(len(edges)):
             own = edges[feature]
             for row in range(first, min(first + 256, stop)):
-                value, below = rows[row, feature], np.uint64(0)
+                value = rows[row, feature]
+                below = np.uint64(0)
                 for stride in (128, 64, 32, 16, 8, 4, 2, 1):
                     is_above = value > own[below + np.uint64(stride - 1)]
                     below += np.uint64(stride) * np.uint64(is_above)

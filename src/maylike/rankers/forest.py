@@ -48,7 +48,8 @@ class Forest(Ranker):
     def from_lightgbm(dump: dict[str, Any]) -> "Forest":
         """From `Booster.dump_model()`, for numeric features and at most 32 leaves."""
         tests: list[tuple[int, float, int]] = []
-        offsets, leaves = [0], np.zeros((len(dump["tree_info"]), MAX_LEAVES))
+        offsets = [0]
+        leaves = np.zeros((len(dump["tree_info"]), MAX_LEAVES))
         leaf_rows = np.ones_like(leaves)
 
         def visit(node: dict[str, Any], tree: int, first: int) -> int:

@@ -16,13 +16,15 @@ TRUNCATION = 30
 
 
 def has_uneven_weights(examples: Examples) -> bool:
-    weights, sizes = examples.row_weights, examples.group_sizes
+    weights = examples.row_weights
+    sizes = examples.group_sizes
     return bool((weights != weights[sizes.cumsum() - sizes].repeat(sizes)).any())
 
 
 def lambdas(scores: Array, examples: Examples) -> tuple[Doubles, Doubles]:
     """Each row's first and second derivative."""
-    sizes, weights = examples.group_sizes, examples.row_weights
+    sizes = examples.group_sizes
+    weights = examples.row_weights
     owners = np.arange(len(sizes)).repeat(sizes)
     # A row of no weight must not take a rank or add to the ideal.
     gains = np.where(weights > 0, 2.0**examples.labels - 1, 0)
@@ -43,17 +45,21 @@ def _lambdas(
     ideal: Doubles,
     weights: Doubles,
 ) -> tuple[Doubles, Doubles]:
-    slopes, curvatures = np.zeros(len(scores)), np.zeros(len(scores))
+    slopes = np.zeros(len(scores))
+    curvatures = np.zeros(len(scores))
     discounts = 1 / np.log2(np.arange(np.diff(starts).max()) + 2)
     for request in range(len(starts) - 1):
         rows = by_score[starts[request] : starts[request + 1]]
-        top, best, counted = min(TRUNCATION, len(rows)), 0.0, 0
+        top = min(TRUNCATION, len(rows))
+        best = 0.0
+        counted = 0
         for rank, row in enumerate(rows):
             best += ideal[starts[request] + rank] * discounts[rank] * (rank < top)
             counted += weights[row] > 0
         for upper in range(min(top, counted)):
             for lower in range(upper + 1, counted):
-                better, worse = rows[upper], rows[lower]
+                better = rows[upper]
+                worse = rows[lower]
                 if gains[better] == gains[worse]:
                     continue
                 if gains[better] < gains[worse]:

@@ -23,14 +23,16 @@ def credit_paths(
     """The arguments are a `Forest`'s fields."""
     credits = np.zeros(rows.shape)
     # Running totals over a tree's leaves, since a node's leaves are consecutive.
-    sums, counts = np.zeros(leaves.shape[1] + 1), np.zeros(leaves.shape[1] + 1)
+    sums = np.zeros(leaves.shape[1] + 1)
+    counts = np.zeros(leaves.shape[1] + 1)
     for tree in range(len(leaves)):
         for leaf in range(leaves.shape[1]):
             sums[leaf + 1] = sums[leaf] + leaves[tree, leaf] * leaf_rows[tree, leaf]
             counts[leaf + 1] = counts[leaf] + leaf_rows[tree, leaf]
         own = masks[offsets[tree] : offsets[tree + 1]]
         for row in range(len(rows)):
-            first, stop = 0, len(own) + 1
+            first = 0
+            stop = len(own) + 1
             worth = sums[stop] / counts[stop]
             while stop - first > 1:
                 middle = _split_of(own, first, stop)

@@ -34,7 +34,8 @@ class Potentials:
 
     @staticmethod
     def of(examples: Examples, codes: Array, scores: Doubles) -> "Potentials":
-        sizes, weights = examples.group_sizes, examples.row_weights
+        sizes = examples.group_sizes
+        weights = examples.row_weights
         starts = np.append(0, sizes.cumsum()).astype(np.int64)
         centred = scores - (np.add.reduceat(scores, starts[:-1]) / sizes).repeat(sizes)
         odds = np.exp(centred.clip(-np.log(_LIMIT), np.log(_LIMIT)))
@@ -73,9 +74,11 @@ def _multiply(starts: Int64s, column: Array, factors: Doubles, odds: Doubles) ->
 @step
 def _centre(odds: Doubles) -> None:
     """Only ratios within a request matter."""
-    least, most = np.inf, 0.0
+    least = np.inf
+    most = 0.0
     for each in odds:
-        least, most = min(least, each), max(most, each)
+        least = min(least, each)
+        most = max(most, each)
     for row in range(len(odds)):
         odds[row] = min(max(odds[row] / np.sqrt(least * most), 1 / _LIMIT), _LIMIT)
 
@@ -84,14 +87,18 @@ def _centre(odds: Doubles) -> None:
 def _by_bin(
     starts: Int64s, codes: Array, labels: Array, weights: Doubles, odds: Doubles
 ) -> tuple[Doubles, float]:
-    sums, total = np.zeros((len(codes), SLOTS)), 0.0
+    sums = np.zeros((len(codes), SLOTS))
+    total = 0.0
     grades = labels[starts[0] : starts[-1]].max() + 1
-    above, below = np.empty(grades), np.empty(grades)
+    above = np.empty(grades)
+    below = np.empty(grades)
     potentials = np.empty(_RUN + np.diff(starts).max())
     first = starts[0]
     for request in range(len(starts) - 1):
-        start, stop = starts[request], starts[request + 1]
-        own, out = slice(start, stop), potentials[start - first : stop - first]
+        start = starts[request]
+        stop = starts[request + 1]
+        own = slice(start, stop)
+        out = potentials[start - first : stop - first]
         total += _weigh(labels[own], weights[own], odds[own], above, below, out)
         if stop - first >= _RUN or stop == starts[-1]:
             add_to_bins(codes, first, potentials[: stop - first], sums)

@@ -27,7 +27,8 @@ LOG_ODDS_PER_H = 2
 # A weak ranker that orders every pair has r = 1, and would get an infinite weight.
 MOST_R = 0.999
 # Below these, r is rounding error, and the pairs are all ordered beyond doubt.
-_LEAST_R, _LEAST_LOSS = 1e-12, 1e-60
+_LEAST_R = 1e-12
+_LEAST_LOSS = 1e-60
 # The split into tasks does not depend on the threads, and so neither does the result.
 _ROWS_A_TASK = 2**16
 
@@ -104,7 +105,8 @@ class RankBoost(Learner):
         with ThreadPoolExecutor(thread_count(self.threads)) as pool:
             rounds = self._reported(_boost(potentials, pool), report)
             if validation is None or not (validation.labels > 0).any():
-                kept, losses = list(rounds), list[float]()
+                kept = list(rounds)
+                losses = list[float]()
             else:
                 kept, losses = self._best_prefix(rounds, bins, validation)
         table = np.zeros(bins.edges.shape)
@@ -124,15 +126,19 @@ class RankBoost(Learner):
         self, rounds: Iterator[WeakRanker], bins: Bins, validation: Examples
     ) -> tuple[list[WeakRanker], list[float]]:
         """Also gives the loss after each round that was tried."""
-        codes, scores = bins.assign(validation.features, self.threads), _offsets(validation)
-        seen, best, least = [], 0, np.inf
+        codes = bins.assign(validation.features, self.threads)
+        scores = _offsets(validation)
+        seen = []
+        best = 0
+        least = np.inf
         losses = []
         for weak in rounds:
             seen.append(weak)
             scores += weak.log_odds[codes[weak.feature]]
             losses.append(soft_rank(scores, validation))
             if losses[-1] < least:
-                best, least = len(seen), losses[-1]
+                best = len(seen)
+                least = losses[-1]
             elif len(seen) - best >= PATIENCE:
                 break
         return seen[:best], losses
@@ -156,7 +162,8 @@ def _boost(potentials: Potentials, pool: ThreadPoolExecutor) -> Iterator[WeakRan
             potentials.add(requests, *last)
         return potentials.by_bin(requests)
 
-    tasks, weak = potentials.shares(_ROWS_A_TASK), None
+    tasks = potentials.shares(_ROWS_A_TASK)
+    weak = None
     run = pool.map if len(tasks) > 1 else map
     while True:
         sums, losses = zip(*run(partial(advance, weak), tasks), strict=True)

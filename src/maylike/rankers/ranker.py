@@ -35,7 +35,8 @@ class Examples:
         features: ArrayLike, labels: ArrayLike, group_sizes: ArrayLike, weights: ArrayLike | None
     ) -> "Examples":
         rows = np.ascontiguousarray(features, np.float32)
-        grades, sizes = np.asarray(labels), np.asarray(group_sizes, np.int64)
+        grades = np.asarray(labels)
+        sizes = np.asarray(group_sizes, np.int64)
         if rows.ndim != 2 or not rows.size or grades.shape != rows.shape[:1]:
             raise InputError(
                 f"Give a matrix of features and a label for each row, and not the shapes "

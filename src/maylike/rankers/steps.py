@@ -33,7 +33,8 @@ class Steps(Ranker):
     def from_table(cls, bins: Bins, table: Doubles, base: float, **more: Any) -> Self:
         """From each bin's height. Level neighbours merge, so scoring pays only for real steps."""
         levels = table.astype(np.float32)
-        edges, above = bins.edges[:, : MISSING - 1], levels[:, 1:MISSING]
+        edges = bins.edges[:, : MISSING - 1]
+        above = levels[:, 1:MISSING]
         is_step = (above != levels[:, : MISSING - 1]) & (edges < np.inf)
         offsets = np.append(0, is_step.sum(axis=1).cumsum())
         ends = levels[:, 0].copy(), levels[:, MISSING].copy()
@@ -56,7 +57,8 @@ def _climb(
     for row in range(len(values)):
         out[row] = missing if np.isnan(values[row]) else lowest
     for each in range(len(thresholds)):
-        threshold, height = thresholds[each], heights[each]
+        threshold = thresholds[each]
+        height = heights[each]
         for row in range(len(values)):
             # A product with 0 or 1 is exact, and spares a masked store, which is slow on AMD.
             passed = np.float32(values[row] > threshold)
@@ -74,9 +76,11 @@ def _predict(
     base: float,
 ) -> Floats:
     scores = np.full(len(rows), base)
-    values, terms = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    values = np.empty(_BLOCK, np.float32)
+    terms = np.empty(_BLOCK, np.float32)
     for start in range(0, len(rows), _BLOCK):
-        block, sums = rows[start : start + _BLOCK], scores[start : start + _BLOCK]
+        block = rows[start : start + _BLOCK]
+        sums = scores[start : start + _BLOCK]
         column = values[: len(block)]
         for feature in range(len(lowest)):
             for row in range(len(block)):
@@ -99,7 +103,8 @@ def _terms(
 ) -> Floats:
     terms = np.empty_like(columns)
     for feature in range(len(columns)):
-        column, out = columns[feature], terms[feature]
+        column = columns[feature]
+        out = terms[feature]
         own = slice(offsets[feature], offsets[feature + 1])
         _climb(column, thresholds[own], heights[own], lowest[feature], missing[feature], out)
     return terms

@@ -9,9 +9,12 @@ from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel, step
 
 # How many codes actions have, and how many a duration has. Later actions share the last one.
-ACTIONS, DURATIONS = 32, 20
+ACTIONS = 32
+DURATIONS = 20
 # A step has a code for each of these, from one table. Each one's first code is a bare item id's.
-_ACTION, _DWELL, _GAP = 0, ACTIONS, ACTIONS + DURATIONS
+_ACTION = 0
+_DWELL = ACTIONS
+_GAP = ACTIONS + DURATIONS
 BARE_CODES = np.array([_ACTION, _DWELL, _GAP])
 CODES = _GAP + 2 * DURATIONS
 
@@ -50,7 +53,8 @@ def minutes_between(starts: Int64s, times: Int64s) -> Floats:
 def _latest(
     offsets: Int64s, demands: Int32s, shows_interest: Bools, known: Bools, limit: int
 ) -> tuple[Int64s, Int64s]:
-    kept_offsets, events = np.empty_like(offsets), np.empty(len(demands), np.int64)
+    kept_offsets = np.empty_like(offsets)
+    events = np.empty(len(demands), np.int64)
     kept_offsets[-1] = first = len(demands)
     for history in range(len(offsets) - 2, -1, -1):
         for event in range(offsets[history + 1] - 1, offsets[history] - 1, -1):

@@ -70,14 +70,16 @@ def create_app(settings: Settings) -> Starlette:
 
 class _Served:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint, self._name = endpoint, f"{endpoint.method} {endpoint.template}"
+        self._endpoint = endpoint
+        self._name = f"{endpoint.method} {endpoint.template}"
         body = endpoint.types.get("body")
         self._decoder = body and msgspec.json.Decoder(body)
         self._seconds = cache(lambda: metrics.SECONDS.labels(self._name))
         self._count = cache(lambda status: metrics.REQUESTS.labels(self._name, status))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        began, request = time.perf_counter(), Request(scope, receive)
+        began = time.perf_counter()
+        request = Request(scope, receive)
         worker: Worker = scope["state"]["worker"]
         try:
             admit(request.headers, self._endpoint.access, worker.settings)
@@ -96,7 +98,9 @@ class _Served:
             _log.info("Request", extra=about)
 
     async def _arguments(self, request: Request) -> dict[str, Any]:
-        arguments, endpoint, where = {}, self._endpoint, "body"
+        arguments = {}
+        endpoint = self._endpoint
+        where = "body"
         try:
             if self._decoder:
                 arguments["body"] = self._decoder.decode(await _body(request))
@@ -125,7 +129,8 @@ def _log_store_failure(cause: str, period: int) -> None:
 
 
 async def _body(request: Request) -> bytes:
-    body, declared = bytearray(), int(request.headers.get("content-length", 0))
+    body = bytearray()
+    declared = int(request.headers.get("content-length", 0))
     try:
         async with asyncio.timeout(BODY_SECONDS):
             if declared <= LARGEST_BODY:

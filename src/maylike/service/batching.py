@@ -32,7 +32,8 @@ class Batcher(Generic[Job, Result]):
     def __init__(
         self, work: Callable[[list[Job]], Awaitable[Sequence[Result | Exception]]], limits: Limits
     ) -> None:
-        self._work, self._limits = work, limits
+        self._work = work
+        self._limits = limits
         self._queue: deque[_Waiter[Job, Result]] = deque()
         self._waiting = 0
         self._draining: asyncio.Task[None] | None = None
@@ -68,7 +69,9 @@ class Batcher(Generic[Job, Result]):
             await asyncio.sleep(0)
 
     def _next_batch(self) -> list[_Waiter[Job, Result]]:
-        batch, size, now = [], 0, asyncio.get_running_loop().time()
+        batch = []
+        size = 0
+        now = asyncio.get_running_loop().time()
         while self._queue and size < self._limits.batch:
             waiter = self._queue.popleft()
             self._waiting -= waiter.size

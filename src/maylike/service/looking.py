@@ -50,7 +50,8 @@ class Visitors(Struct):
 @section.route("GET", "/v1/service")
 async def about(worker: Worker) -> About:
     """Whether a key is needed, whether the data are simulated, and what the live model has."""
-    settings, live = worker.settings, worker.engine.mirror.snapshot.live
+    settings = worker.settings
+    live = worker.engine.mirror.snapshot.live
     catalogue = live.model.recommender.catalogue
     return await worker.errand(
         lambda: About(

@@ -28,7 +28,8 @@ def document(sections: Sequence[Section]) -> dict[str, Any]:
     (failure, *found), components = schema_components(
         [Failure, *named.values()], ref_template="#/components/schemas/{name}"
     )
-    schemas, paths = dict(zip(named, found, strict=True)), dict[str, dict[str, Any]]()
+    schemas = dict(zip(named, found, strict=True))
+    paths = dict[str, dict[str, Any]]()
     failures = {
         str(status): _content(" or ".join(c for c in STATUSES if STATUSES[c] == status), failure)
         for status in STATUSES.values()

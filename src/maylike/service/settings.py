@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from maylike.errors import ConfigError
 from maylike.live.upkeep import Plan
 
-API_KEY, SERVING_KEY = "MAYLIKE_API_KEY", "MAYLIKE_SERVING_KEY"
+API_KEY = "MAYLIKE_API_KEY"
+SERVING_KEY = "MAYLIKE_SERVING_KEY"
 
 
 def is_loopback(host: str) -> bool:

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from maylike.live import experiments, upkeep
+from maylike.live import chores, experiments
+from maylike.live.chores import Chore
 from maylike.live.experiments import Experiment
 from maylike.live.figures import Stats
 from maylike.live.stats import MOST_DAYS, read_stats
-from maylike.live.upkeep import Chore
 from maylike.live.versions import Version
 from maylike.service.endpoints import Section
 from maylike.service.worker import Worker
@@ -41,8 +41,9 @@ async def list_models(worker: Worker) -> Models:
     """The models that can be served, and how the last retraining went."""
 
     def read() -> Models:
-        lineage, store = worker.engine.versions.lineage(), worker.engine.store
-        retraining = upkeep.chore(store, upkeep.RETRAINING)
+        lineage = worker.engine.versions.lineage()
+        store = worker.engine.store
+        retraining = chores.chore(store, chores.RETRAINING)
         return Models(lineage.live, lineage.previous, lineage.latest_first(), retraining)
 
     return await worker.errand(read)
@@ -52,7 +53,7 @@ async def list_models(worker: Worker) -> Models:
 async def retrain(worker: Worker) -> Chore:
     """Ask for a retraining in another process. Its model goes live if it passes validation."""
     engine = worker.engine
-    return await worker.errand(lambda: upkeep.request_retraining(engine.store, engine.clock()))
+    return await worker.errand(lambda: chores.request_retraining(engine.store, engine.clock()))
 
 
 @section.route("POST", "/v1/models/promote")

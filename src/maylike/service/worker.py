@@ -41,7 +41,8 @@ class _Lane:
     """Threads with a bounded queue."""
 
     def __init__(self, width: int) -> None:
-        self.threads, self._count = ThreadPoolExecutor(width), 0
+        self.threads = ThreadPoolExecutor(width)
+        self._count = 0
 
     async def run(self, work: Callable[[], Result]) -> Result:
         if self._count >= MOST_ERRANDS:
@@ -57,13 +58,17 @@ class Worker:
     """Answers are worked out in the event loop: a thread would only fight it for the GIL."""
 
     def __init__(self, settings: Settings, engine: Engine) -> None:
-        self.settings, self.engine = settings, engine
+        self.settings = settings
+        self.engine = engine
         self.asks = Batcher[Ask, Answer](self._answer, ASKS)
         self.events = Batcher[Batch, list[bool]](self._record, EVENTS)
-        self._writer, self._logger = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._writer = ThreadPoolExecutor(1)
+        self._logger = ThreadPoolExecutor(1)
         # Apart, so that slow work of one kind holds up no other.
-        self._errands, self._checks = _Lane(4), _Lane(1)
-        self._changes, self._settlings = _Lane(1), _Lane(4)
+        self._errands = _Lane(4)
+        self._checks = _Lane(1)
+        self._changes = _Lane(1)
+        self._settlings = _Lane(4)
         self._resting: tuple[float, str] = (0, "")
 
     async def errand(self, work: Callable[[], Result]) -> Result:
@@ -72,7 +77,8 @@ class Worker:
 
     async def change(self, work: Callable[[], Result]) -> Result:
         """An errand that returns once this worker serves by its change."""
-        result, mirror = await self._changes.run(work), self.engine.mirror
+        result = await self._changes.run(work)
+        mirror = self.engine.mirror
         if not await self._settlings.run(lambda: mirror.settle(SETTLE_SECONDS)):
             cause = mirror.fault or "It is still being applied."
             raise ConflictError(f"The change is stored, and not yet in force. {cause}")
@@ -82,15 +88,14 @@ class Worker:
         await self._checks.run(self.engine.mirror.sync)
 
     async def keep_up(self) -> None:
-        synced, failure = 0.0, None
+        synced = 0.0
+        failure = None
         while True:
             await asyncio.sleep(FLUSH_SECONDS)
             journal = self.engine.journal
             if len(journal) or time.monotonic() - synced > SYNC_SECONDS:
-                earlier, failure = (
-                    failure,
-                    await asyncio.wrap_future(self._logger.submit(journal.flush)),
-                )
+                earlier = failure
+                failure = await asyncio.wrap_future(self._logger.submit(journal.flush))
                 if failure and not earlier:
                     _log.error("Cards wait for the store", extra={"cause": str(failure)})
                 synced = time.monotonic()

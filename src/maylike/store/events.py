@@ -55,7 +55,8 @@ def append(
         seen.update(receipts)
 
     number = advance(session, "events", sum(are_new))
-    rows, keys = [], []
+    rows = []
+    keys = []
     for (content, receipts), is_new in zip(ready, are_new, strict=True):
         if is_new:
             rows.append((number, number, *content))

@@ -22,7 +22,9 @@ with needing("kafka", "Reading from Kafka"):
 
 BATCH = 1000
 # Seconds: the wait for a batch to fill, the pause before another try, and between like warnings.
-GATHERING, PAUSE, QUIET = 0.1, 0.5, 60
+GATHERING = 0.1
+PAUSE = 0.5
+QUIET = 60
 _PREFIX = "MAYLIKE_KAFKA_"
 _DEFAULTS = {
     "auto.offset.reset": "earliest",

@@ -9,7 +9,9 @@ from maylike.kernels.ragged import ranges
 from maylike.sequence.steps import Steps
 
 # A small log gets smaller batches, to have about so many in each pass.
-BATCH_STEPS, LEAST_STEPS, LEAST_BATCHES = 512, 64, 30
+BATCH_STEPS = 512
+LEAST_STEPS = 64
+LEAST_BATCHES = 30
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class Windows:
 
     def grid(self) -> tuple[Int64s, Bools]:
         """Each window's steps as a row, filled out with its last, and which of them are real."""
-        places, lengths = np.arange(self.lengths.max()), self.lengths[:, None]
+        places = np.arange(self.lengths.max())
+        lengths = self.lengths[:, None]
         return self.starts[:, None] + np.minimum(places, lengths - 1), places < lengths
 
     @property

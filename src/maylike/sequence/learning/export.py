@@ -16,7 +16,8 @@ from maylike.sequence.learning.networks import NETWORKS, Network
 from maylike.sequence.steps import BARE_CODES, CODES
 
 TOLERANCE = 1e-4
-_TRACED_LENGTH, _CHECKED_LENGTHS = 5, (1, 2, 23)
+_TRACED_LENGTH = 5
+_CHECKED_LENGTHS = (1, 2, 23)
 
 
 class _LastState(nn.Module):
@@ -30,7 +31,8 @@ class _LastState(nn.Module):
 
 def exported(network: Network, kind: str) -> bytes:
     served = _LastState(deepcopy(network)).cpu().eval()
-    dim, weights = network.codes.shape[1], served.state_dict()
+    dim = network.codes.shape[1]
+    weights = served.state_dict()
     model = onnx.load_from_string(blank_graph(kind, dim))
     for stored in model.graph.initializer:
         if stored.name in weights:

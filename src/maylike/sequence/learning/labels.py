@@ -43,7 +43,8 @@ def learn_labels(
         steps = Steps.of(histories, learner.vectors.known(), config.sequence.length)
         task = _Labelling(learner, steps, labels, prior)
         windows = Windows.whole(steps)
-        learning, checking = windows[~is_check[windows.owners]], windows[is_check[windows.owners]]
+        learning = windows[~is_check[windows.owners]]
+        checking = windows[is_check[windows.owners]]
         checks = (checking or learning).batches(learner.random, 8 * BATCH_STEPS)
         epoch = partial(learning.batches, learner.random, learning.batch_steps)
         learner.until_no_gain(epoch, task.learn, lambda: -task.loss(checks))

@@ -28,11 +28,15 @@ Batch = TypeVar("Batch")
 Lesson: TypeAlias = Callable[[Batch], None]
 
 # AdamW's rate for the network, which it reaches in so many steps, and Adagrad's for the traits.
-RATE, WARM_UP, TRAIT_RATE = 2e-3, 20, 0.1
+RATE = 2e-3
+WARM_UP = 20
+TRAIT_RATE = 0.1
 # One history in this many is stripped to item ids, so that the network also suits such callers.
 BARE_EVERY = 8
 # Training stops after this many epochs in a row that gain less than this on the best.
-PATIENCE, LEAST_GAIN, MOST_EPOCHS = 2, 0.002, 100
+PATIENCE = 2
+LEAST_GAIN = 0.002
+MOST_EPOCHS = 100
 # The share of the time that may go on that. The rest is for settling.
 SEARCHING = 0.8
 # A batch's matrices are too small to share among more.
@@ -89,7 +93,8 @@ class Learner:
 
     def read(self, steps: Steps, grid: Int64s, items: Tensor) -> Tensor:
         """The state after each step of a grid, given those steps' vectors."""
-        codes, times = steps.codes[grid], steps.times[grid]
+        codes = steps.codes[grid]
+        times = steps.times[grid]
         minutes = minutes_between(times[:, :1], times)
         # A request knows no gap before the first step that it reads.
         codes[:, 0, -1] = BARE_CODES[-1]
@@ -103,7 +108,9 @@ class Learner:
         self, epoch: Callable[[], Sequence[Batch]], learn: Lesson[Batch], check: Callable[[], float]
     ) -> None:
         """Learn until `check` stops rising or most of the time is spent, and keep the best."""
-        best, kept, misses = -math.inf, deepcopy(self._state()), 0
+        best = -math.inf
+        kept = deepcopy(self._state())
+        misses = 0
         for number in range(MOST_EPOCHS):
             batches = epoch()
             for done, batch in enumerate(batches):
@@ -118,7 +125,8 @@ class Learner:
             self.network.train()
             misses = 0 if found > best + LEAST_GAIN else misses + 1
             if found > best:
-                best, kept = found, deepcopy(self._state())
+                best = found
+                kept = deepcopy(self._state())
             if misses == PATIENCE or self._time_spent() > SEARCHING:
                 break
         for current, earlier in zip(self._state(), kept, strict=True):
@@ -135,7 +143,8 @@ class Learner:
             self._report(before + (1 - before) * done / len(batches))
 
     def encoder(self) -> SequenceEncoder:
-        ids, traits = self.vectors.ids.table(), self.vectors.traits.table()
+        ids = self.vectors.ids.table()
+        traits = self.vectors.traits.table()
         units = units_of(ids, traits, self.catalogue)
         if not all(each.isfinite().all() for each in self._state()):
             raise ModelError("The sequence network diverged. Train with another seed.")

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from maylike.sequence.steps import CODES
 
 HEADS = 2
-INPUT_DROPOUT, INNER_DROPOUT = 0.3, 0.2
+INPUT_DROPOUT = 0.3
+INNER_DROPOUT = 0.2
 WIDER = 2
 # The length of a state, and so the largest logit. Left free, it grows to learn the log by heart.
 SCALE = 12

@@ -21,7 +21,9 @@ from maylike.sequence.steps import Steps
 
 ID_RATE = 0.1
 # The last steps of this share of the histories are held out, to say when to stop.
-CHECK_SHARE, MOST_CHECKS, CHECK_RIVALS = 0.05, 4000, 8000
+CHECK_SHARE = 0.05
+MOST_CHECKS = 4000
+CHECK_RIVALS = 8000
 # A trained network goes this many times through new events, each time with as many old ones.
 FURTHER_PASSES = 3
 
@@ -57,7 +59,8 @@ class _NextStep:
 
     def begin(self, windows: Windows) -> None:
         """Learn until the held-out steps stop gaining, and then settle on all."""
-        learner, random = self.learner, self.learner.random
+        learner = self.learner
+        random = self.learner.random
         count = min(int(CHECK_SHARE * len(windows)) + 1, MOST_CHECKS)
         is_held = random.permutation(len(windows)) < count
         checks = windows[is_held].batches(random, 4 * BATCH_STEPS)
@@ -69,7 +72,8 @@ class _NextStep:
 
     def go_on(self, windows: Windows, is_new: Bools) -> None:
         """Learn the new steps, among some old ones so that those are not forgotten."""
-        learner, batches = self.learner, []
+        learner = self.learner
+        batches = []
         running = is_new.cumsum()
         news = running[windows.starts + windows.lengths - 1] - running[windows.starts]
         fresh = replace(windows, skipped=windows.lengths - news)[news > 0]
@@ -105,7 +109,8 @@ class _NextStep:
         self, grid: Int64s, is_target: Bools, sample: Sample
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The state before each target, the vectors, the logits, and the targets' columns."""
-        learner, places = self.learner, sample.places
+        learner = self.learner
+        places = sample.places
         vectors = learner.vectors.take(sample.demands)
         items = nn.functional.embedding(learner.tensor(places[:, :-1]), vectors)
         states = learner.read(self.steps, grid[:, :-1], items).flatten(0, 1)

@@ -16,7 +16,8 @@ from maylike.sequence.learning.batches import Windows
 from maylike.sequence.learning.vectors import Vectors
 
 # A cell has about so many members, and a larger one is sampled.
-CELL, MOST_MEMBERS = 600, 800
+CELL = 600
+MOST_MEMBERS = 800
 # With fewer batches in a cell, their windows would be too unequal in length.
 LEAST_BATCHES = 8
 # For the other demands, this many are drawn evenly, and as many again by popularity.
@@ -65,7 +66,8 @@ class Rivals:
 
     def sample(self, own: Int32s, cell: Int64s) -> Sample:
         """The rivals for a grid of demands, which are all among them."""
-        random, share = self.random, min(MOST_MEMBERS / len(cell), 1)
+        random = self.random
+        share = min(MOST_MEMBERS / len(cell), 1)
         drawn = random.choice(self.seen, DRAWS), random.choice(self.demands, DRAWS)
         members = random.choice(cell, min(MOST_MEMBERS, len(cell)), replace=False)
         demands, places, _ = exact_sample(own, np.concatenate([members, *drawn]))
