@@ -155,3 +155,11 @@ def test_a_user_adds_an_expert_with_one_class(tmp_path):
     assert (first.item, first.reason) == ("ad", "Sponsored")
     with pytest.raises(maylike.ModelError, match=r'"sponsored".*experts=\['):
         maylike.load(tmp_path / "model")
+
+
+def test_the_ranker_for_items_alone_can_be_left_out(small_market):
+    settings = {"leave_out": ["ranker", "embedding"], "ranker": {"requests": 2000, "trees": 5}}
+    model = maylike.train(small_market.events, small_market.items, settings)
+    assert model.summary.left_out["ranker"] == "the config leaves it out"
+    assert model.recommender.ranker is None
+    assert model.recommender.wide_ranker is not None

@@ -60,6 +60,8 @@ class Stage:
             items,
             seed=self.seed,
             threads=1,
+            # Its cards mix in queries and groups, which have a ranker of their own.
+            leave_out=["ranker"],
             ranker={"kind": kind, "requests": 12_000},
         )
 

@@ -11,7 +11,7 @@ from maylike.experts import Expert, Lessons
 from maylike.progress import Progress
 from maylike.recommender import Recommender
 from maylike.reranking import Reranker, exposure_of
-from maylike.training.harvest import Harvest, open_replays
+from maylike.training.harvest import ITEM_RANKER, Harvest, open_replays
 from maylike.training.learners import LEAST_EXAMPLES
 from maylike.training.rehearsals import periods_of, rehearsals, unranked
 from maylike.training.showings import Showings
@@ -33,7 +33,7 @@ class Fitted:
 
 def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> Fitted:
     config, catalogue, is_item = lessons.config, lessons.catalogue, lessons.catalogue.is_item
-    _check_names([kind.name for kind in kinds], config.leave_out)
+    _check_names([*(kind.name for kind in kinds), ITEM_RANKER], config.leave_out)
     firsts, revisits = lessons.interests.total(
         lambda log: np.bincount(log.is_revisit[is_item[log.demands]], minlength=2)
     )
@@ -59,12 +59,14 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
     wide = wider.ranker(config, partial(progress, "Growing trees for queries and groups"))
     rankers = {}
     for name, pile, fitted, noun in (
-        ("ranker", requests, ranker, "replayed requests"),
+        (ITEM_RANKER, requests, ranker, "replayed requests"),
         ("list ranker", lists, for_lists, 'clicks on "shown" lists'),
         ("wide ranker", wider, wide, "replayed requests for queries or groups"),
     )[: 2 if catalogue.is_item.all() else 3]:
         if fitted is not None:
             rankers[name] = f"{fitted.describe()}, from {pile.answered:,} {noun}"
+        elif name in config.leave_out:
+            left_out[name] = "the config leaves it out"
         elif config.ranker.requests < LEAST_EXAMPLES:
             left_out[name] = "the config allows too few requests"
         else:

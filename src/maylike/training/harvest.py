@@ -27,6 +27,8 @@ from maylike.training.learners import Trials, fit_ranker
 from maylike.training.rehearsals import Period
 from maylike.training.replay import Cut, Replay
 
+# The name by which a config leaves out the ranker for cards of items alone.
+ITEM_RANKER = "ranker"
 VALIDATION_SHARE = 0.08
 # Queries and groups are far fewer than items, and need fewer requests.
 WIDE_SHARE = 0.3
@@ -65,7 +67,7 @@ class Harvest(NamedTuple):
     ) -> "Harvest":
         """With the examples of one more period, as far as there is room."""
         shards, cut, is_item = period.shards, period.cut, recommender.catalogue.is_item
-        shares = 1, 1, 0 if is_item.all() else WIDE_SHARE
+        shares = int(ITEM_RANKER not in config.leave_out), 1, 0 if is_item.all() else WIDE_SHARE
         open_room, list_room, wide_room = (
             math.ceil(max(int(share * config.ranker.requests) - pile.asked, 0) / len(shards))
             for share, pile in zip(shares, self, strict=True)
