@@ -182,6 +182,17 @@ def test_only_a_model_that_passes_goes_live(versions, ring_model):
     assert versions.lineage().previous == first
 
 
+def test_a_store_of_many_shards_is_judged_as_one_of_a_single_shard(versions, ring_model):
+    versions.start_with(ring_model, NOW)
+    import_events(pl.concat([ring(), later(ring(600, seed=2))]), versions.store)
+    whole, parted = (
+        retrain(versions, NOW, {"shard_events": size, "ranker": {"requests": 0}}).verdict
+        for size in (10**6, 2000)
+    )
+    assert whole.requests == parted.requests >= 200
+    assert parted.candidate == pytest.approx(whole.candidate, abs=0.02)
+
+
 def test_old_versions_go_but_not_the_live_one(versions, ring_model):
     versions.start_with(ring_model, 0)
     for number in range(1, KEPT + 3):

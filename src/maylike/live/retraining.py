@@ -9,24 +9,23 @@ import polars as pl
 
 from maylike.batches import schema_of
 from maylike.config import ConfigSource
-from maylike.data.bots import without_bots
 from maylike.data.dataset import Dataset
 from maylike.errors import InputError, ModelError, NothingToLearn
 from maylike.live.changes import stocked_from
+from maylike.live.ledger import Ledger
 from maylike.live.validation import shortage, trained_until, validate
 from maylike.live.versions import Verdict, Version, Versions
 from maylike.model import Model
 from maylike.progress import Progress, silent
-from maylike.reading.events import Events
 from maylike.store.contract import Store
-from maylike.store.frames import whole_log
 from maylike.training.clicks import learn
 from maylike.training.impressions import usable_cards
 from maylike.training.train import ready_config, train_on, train_whole
 from maylike.training.update import update
 
 # The latest events are held out, up to this share of the log and this many.
-HELD_OUT, MOST_HELD_OUT = 0.1, 100_000
+HELD_OUT = 0.1
+MOST_HELD_OUT = 100_000
 # The card's ranker learns from about this many of the latest entries that were shown.
 MOST_ENTRIES = 2_000_000
 
@@ -59,29 +58,29 @@ def retrain(
     if live.recommender.is_embedding_only:
         raise ModelError("A model from `embed` is renewed with `maylike update` and `promote`.")
     chosen = ready_config([live.config, config], {}, progress)
-    events = _events(versions.store)
-    times = events.table["time"]
-    held = min(int(HELD_OUT * len(times)), MOST_HELD_OUT)
-    cut = max(times[-held - 1], trained_until(live)) if len(times) else 0
-    if (verdict := shortage(events, cut)) and not force:
+    ledger = Ledger.of(versions.store, chosen)
+    held = min(int(HELD_OUT * len(ledger)), MOST_HELD_OUT)
+    cut = max(ledger.time_before(held), trained_until(live))
+    active = ledger.active_after(cut)
+    if (verdict := shortage(active, cut)) and not force:
         return Review(None, verdict, promoted=False)
 
-    earlier = events if verdict else replace(events, table=events.table.filter(times <= cut))
-    if earlier.table.is_empty():
+    earlier = ledger if verdict else ledger.until(cut)
+    if not earlier:
         raise InputError(
             "The store has no history to train on. Give it the model's log with `maylike import`."
         )
     # Going on from the live catalogue keeps the items' attributes.
     known = replace(live.encoder, settings=chosen.data), live.recommender.catalogue
-    dataset = Dataset.read(earlier, None, chosen, known)
+    dataset = Dataset.read(earlier.shards, None, chosen, known)
     if live.summary.intent and not live.summary.intent.is_from_goals:
         candidate = train_on(dataset, chosen, (), progress)
     else:
         candidate = train_whole(dataset, None, chosen, (), progress)
     if verdict is None:
         progress("Validating", 0)
-        verdict = validate(candidate, live, events, cut)
-        candidate = update(candidate, events.table, progress=progress)
+        verdict = validate(candidate, live, active, cut)
+        candidate = update(candidate, ledger.shards, progress=progress)
     if candidate.intent_model is None and live.intent_model is not None:
         # Its labels came from a file, which the store lacks.
         intent_model = live.intent_model.adapted(candidate.recommender.catalogue)
@@ -90,9 +89,8 @@ def retrain(
     if live.recommender.rules:
         ruled = replace(candidate.recommender, rules=live.recommender.rules)
         candidate = replace(candidate, recommender=ruled)
-    if "request" in events.table and (cards := _cards(versions.store, candidate)):
-        with suppress(NothingToLearn):
-            candidate = learn(candidate, cards, events.table, progress=progress)
+    with suppress(NothingToLearn):
+        candidate = _with_clicks(candidate, versions.store, ledger, progress)
     return _reviewed(versions, versions.add(candidate, "retrained", now, verdict), name, force)
 
 
@@ -102,8 +100,10 @@ def offer(
     """Validate a model that was trained elsewhere and, if it is to `serve`, promote it."""
     name = versions.lineage().live
     live, candidate = (stocked_from(versions.store, each) for each in (versions.load(name), model))
-    events, cut = _events(versions.store), max(map(trained_until, (live, candidate)))
-    verdict = shortage(events, cut) or validate(candidate, live, events, cut)
+    ledger = Ledger.of(versions.store, live.config)
+    cut = max(trained_until(live), trained_until(candidate), ledger.time_before(MOST_HELD_OUT))
+    active = ledger.active_after(cut)
+    verdict = shortage(active, cut) or validate(candidate, live, active, cut)
     version = versions.add(model, "given", now, verdict)
     if not serve:
         return Review(version, verdict, promoted=False)
@@ -121,10 +121,12 @@ def _reviewed(versions: Versions, version: Version, rival: str, force: bool) -> 
     return Review(version, verdict, promoted)
 
 
-def _events(store: Store) -> Events:
-    if not (parts := list(store.events())):
-        return Events(pl.DataFrame(schema={"item": pl.String, "time": pl.Int64}))
-    return without_bots(Events(whole_log([part.lazy() for part in parts]).collect()))
+def _with_clicks(model: Model, store: Store, ledger: Ledger, progress: Progress) -> Model:
+    if "request" not in ledger.shards.tables.first() or not (cards := _cards(store, model)):
+        return model
+    requests = pl.concat([part["request"] for part in cards]).unique()
+    reactions = ledger.where(pl.col("request").is_in(requests.implode())).table
+    return learn(model, cards, reactions, progress=progress) if len(reactions) else model
 
 
 def _cards(store: Store, model: Model) -> list[pl.DataFrame]:

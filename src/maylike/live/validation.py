@@ -39,9 +39,11 @@ def shortage(events: Events, after: int) -> Verdict | None:
 
 
 def validate(candidate: Model, live: Model, events: Events, after: int) -> Verdict:
-    """Each predicts the item of every event after a time, from what its user did before."""
-    active = events.table.filter((pl.col("time").max() > after).over("user"))
-    (new, users), (old, _) = (_ndcg(model, Events(active), after) for model in (candidate, live))
+    """Each predicts the item of every event after a time, from what its user did before.
+
+    `events` need hold only the users who have one.
+    """
+    (new, users), (old, _) = (_ndcg(model, events, after) for model in (candidate, live))
     if len(new) < LEAST_REQUESTS:
         return _too_few(len(new))
     difference = ips(np.ones(len(new)), new - old, users)

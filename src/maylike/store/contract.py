@@ -75,6 +75,8 @@ class Store(ABC):
 
     # Its path, or its URL with no password.
     name: str
+    # What opens it again. It may hold a password, so no message shows it.
+    location: str
 
     @abstractmethod
     def append(self, events: Sequence[LiveEvent]) -> list[bool]:

@@ -21,7 +21,7 @@ def open_store(location: str | Path = DEFAULT_STORE, create: bool = True) -> Sto
     except BaseException:
         database.close()
         raise
-    return SqlStore(database)
+    return SqlStore(database, str(location))
 
 
 @contextmanager

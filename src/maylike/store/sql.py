@@ -23,8 +23,9 @@ CARDS_PART = 5_000
 
 
 class SqlStore(Store):
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, location: str) -> None:
         self.name = database.name
+        self.location = location
         self._database = database
         # One row for a whole history, as the driver must win the GIL back for each.
         self._history = (
