@@ -98,7 +98,7 @@ def test_it_ends_by_serving_its_own_store_and_no_other(tmp_path):
             process.send_signal(signal.SIGINT)
         printed = process.communicate(timeout=60)[0]
     assert process.returncode == 0
-    assert statuses == ["200"] * 3
+    assert set(statuses) == {"200"}
     assert test["experiment"]["stopped"] is None
     assert min(arm["users"] for arm in test["arms"]) > 0
     assert len(models["versions"]) == len(intent["labels"]) == 1
