@@ -175,6 +175,7 @@ def test_an_edit_keeps_rare_fields_and_never_undoes_anothers_change(console, ser
     save_confidence("0.3")
     expect(page.get_by_role("alert")).to_contain_text("Someone has changed")
     assert stored() == rule
+    assert "409" in console.errors.pop()
 
     console.open("rules")
     service.call("DELETE", "/v1/rules/rare")
