@@ -18,8 +18,8 @@ def available_gpu() -> "Callable[[Workings, float], Device]":
         is_available = cuda.is_available()
     except ImportError:
         raise ConfigError(
-            'The device "cuda" needs an NVIDIA GPU and the cuda extra: pip install ".[cuda]". '
-            "Or leave it out, to train on the CPU."
+            'The device "cuda" needs an NVIDIA GPU and the cuda extra. '
+            "Run: pip install 'maylike[cuda]', or leave it out to train on the CPU."
         ) from None
     if not is_available:
         raise ConfigError(

@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 
+from maylike.kernels.caching import cache_for
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -15,8 +17,8 @@ def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL. Indexes are not checked."""
     compiled = njit(**_OPTIONS)(function)
     # With no writable cache folder, each process compiles for itself.
-    with suppress(RuntimeError):
-        compiled.enable_caching()
+    with suppress(RuntimeError, OSError):
+        compiled._cache = cache_for(function)
     return cast(Function, compiled)
 
 
