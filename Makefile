@@ -1,7 +1,8 @@
 PYTHON ?= python3
+WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: demo test install format pins benchmark
+.PHONY: demo test lint kernels ranges install format pins benchmark
 
 demo: install
 	$(BIN)/maylike demo
@@ -9,12 +10,27 @@ demo: install
 # Numba's cache misses an edit to a helper in another file, so the tests get a cache of their
 # own for each state of the source.
 test: export NUMBA_CACHE_DIR = $(abspath .venv)/kernels/$(shell find src -name '*.py' | sort | xargs cat | cksum | cut -d' ' -f1)
+# Threads that spin while they wait would take the other worker's core.
+test: export OMP_WAIT_POLICY = passive
+test: export OPENBLAS_NUM_THREADS = 1
 test: install
+	$(MAKE) --jobs 2 lint kernels
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
+
+lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+
+# The demo compiles most kernels once, where each of the tests' workers would compile them all.
+kernels: install
+	rm -rf .venv/demo
+	$(BIN)/maylike demo --no-serve --out .venv/demo > /dev/null
+
+ranges:
+	sh tests/ranges.sh oldest python3.11
+	sh tests/ranges.sh newest python3.13
 
 install: .venv/installed
 

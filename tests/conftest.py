@@ -9,6 +9,22 @@ from maylike.simulate import travel
 settings.register_profile("quick", deadline=None, derandomize=True, max_examples=60, database=None)
 settings.load_profile("quick")
 
+# Folders whose files share costly fixtures.
+KEPT_TOGETHER = ("console", "service", "simulate")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """For `--dist loadgroup`: a file, such a folder or the Spark cluster stays with one worker."""
+    if not hasattr(config, "workerinput"):
+        return
+    for test in items:
+        folder = test.path.parent.name
+        group = folder if folder in KEPT_TOGETHER else f"{folder}.{test.path.stem}"
+        test.add_marker(pytest.mark.xdist_group("spark" if "spark" in test.fixturenames else group))
+    # The longest group starts first, so that the workers end together.
+    items.sort(key=lambda test: "spark" not in test.fixturenames)
+
 
 @pytest.fixture(scope="session")
 def small_market():
