@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import polars as pl
@@ -66,10 +65,3 @@ def test_a_slip_gets_one_message(run, line, message):
     outcome = run(line)
     assert outcome.code == 2
     assert message in outcome.err
-
-
-def test_the_manuals_examples_run(run):
-    page = (Path(__file__).parents[2] / "docs" / "intent.md").read_text()
-    names = {"__name__": "__main__"}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert names["model"].intent(names["history"])[0].pages

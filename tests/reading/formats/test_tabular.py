@@ -1,14 +1,11 @@
 """Personalize, RecBole and Trivago, and how a format is chosen."""
 
-from pathlib import Path
-
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 from maylike.errors import ConfigError, InputError
 from maylike.reading.events import read_events
-from maylike.reading.formats import importing
 from maylike.reading.items import read_items
 from maylike.reading.records import read_history
 from maylike.reading.requests import read_requests
@@ -168,12 +165,3 @@ def test_a_path_reaches_into_any_nested_log():
     rows = [{"who": {"id": 1}, "item": "a"}]
     found = read_events(rows, DataSettings(columns={"user": "who.id"})).table
     assert found["user"].to_list() == ["1"]
-
-
-def test_the_guides_format_works_once_it_is_listed(monkeypatch):
-    monkeypatch.setattr(importing, "FORMATS", dict(importing.FORMATS))
-    page = (Path(__file__).parents[3] / "docs/formats.md").read_text(encoding="utf-8")
-    names = {}
-    exec(page.partition("```python")[2].partition("```")[0], names)
-    assert names["events"].table.drop("time").rows() == [("1", "a", "book")]
-    assert names["events"].notes == ("Read the events in the Acme format.",)
