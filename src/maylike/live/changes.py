@@ -13,7 +13,8 @@ from maylike.model import Model
 from maylike.reading.cells import cell_list, cell_text
 from maylike.reading.headers import plain_name
 from maylike.reading.items import Items, read_items, text_columns
-from maylike.reading.live import LONGEST_ID, check_sizes
+from maylike.reading.limits import LONGEST_SENT_ID
+from maylike.reading.live import check_sizes
 from maylike.rules.schema import Rule, RuleSource, read_rules
 from maylike.store.contract import Store
 
@@ -66,8 +67,8 @@ def change_items(store: Store, model: Model, items: Sequence[Mapping[str, Any]])
     # JSON says which values are text, so a new column of them is not read as numbers.
     texts = {plain_name(name) for item in items for name in item if isinstance(item[name], str)}
     checked = read_items(items, model.config.data, texts - {*schema} | text_columns(schema))
-    if (checked.table["item"].str.len_chars() > LONGEST_ID).any():
-        raise InputError(f"items: an id may have {LONGEST_ID} characters.")
+    if (checked.table["item"].str.len_chars() > LONGEST_SENT_ID).any():
+        raise InputError(f"items: an id may have {LONGEST_SENT_ID} characters.")
     before, after = (each.recommender.rulebook for each in (model, model.with_items(checked)))
     for name in after.faults.keys() - before.faults.keys():
         raise InputError(f"These items would break a rule. {after.faults[name]}")
