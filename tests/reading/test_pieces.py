@@ -90,8 +90,8 @@ def outcome(sources, **options):
     try:
         events = read_events(sources, SKIP, **options)
     except InputError as error:
-        # A refusal counts the rows of one piece.
-        return re.sub(r" \(.*rows?\)", "", str(error))
+        # A refusal counts the rows of one piece, and takes its example from the first.
+        return re.sub(r" \(.*rows?\)", "", str(error).splitlines()[0])
     return events.table.schema, events.table.rows(), sorted(events.notes)
 
 

@@ -178,7 +178,7 @@ class _Keeper:
             return
         for number, data in split_marks(pl.concat(map(marks_of, self.waiting)), _MARK_BUCKETS):
             self._marks.add(number, data)
-        table = pl.concat([piece.table for piece in self.waiting], how="diagonal")
+        table = pl.concat([piece.table for piece in self.waiting], how="diagonal", rechunk=True)
         self.waiting = []
         self._buckets.add(numbered(table, int(self._buckets.sizes.sum())))
 

@@ -123,7 +123,8 @@ def _read_regular(block: Block, name: str, header: _Header) -> Sheet | None:
     if _has_short_rows(frame, data, header):
         return None
     lines = pl.int_range(block.line, block.line + height, eager=True)
-    return Sheet(name, header.cells, frame, lines, header.separator, is_trimmed=is_trimmed)
+    sheet = Sheet(name, header.cells, frame, lines, header.separator)
+    return replace(sheet, is_trimmed=is_trimmed, is_ascii=data.isascii())
 
 
 def _has_short_rows(frame: pl.DataFrame, data: bytes, header: _Header) -> bool:

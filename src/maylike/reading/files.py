@@ -152,7 +152,7 @@ def _read_file(path: Path, layout: Layout, settings: DataSettings, rows: int) ->
     name = str(path)
     suffix = (Path(path.stem) if path.suffix.lower() in UNPACKERS else path).suffix.lower()
     if workbook := workbook_file(path):
-        check_archive(workbook)
+        check_archive(workbook, is_held=True)
         return iter([read_workbook(path, layout, settings)])
     if suffix == ".numbers":
         raise InputError(f"{name}: a Numbers file cannot be read.\nExport it to Excel or CSV.")

@@ -31,6 +31,8 @@ class Sheet:
     is_keyed: bool = False
     # Whether it is known that no text, nor any part of one joined by `|`, has blanks around it.
     is_trimmed: bool = False
+    # Whether it is known that all text is ASCII.
+    is_ascii: bool = False
 
     def place(self, row: int) -> str:
         if self.lines is None:

@@ -62,7 +62,7 @@ def table_of(
             continue
         check_columns(sheet.headers, sheet.name)
         if (mapped := imported(sheet, layout, settings)) is not sheet:
-            sheet = replace(mapped, is_trimmed=False)
+            sheet = replace(mapped, is_trimmed=False, is_ascii=False)
         if sheet.is_keyed:
             sheet = _with_rival_keys(sheet, layout, chosen, polls)
         match = layout.match(sheet.headers, chosen, sheet.name)

@@ -91,6 +91,8 @@ def read_chunks(path: Path, size: int = CHUNK, *, is_held: bool = False) -> Iter
     """`is_held` says that all of the file will be in memory at once."""
     name = str(path)
     unpack = UNPACKERS.get(path.suffix.lower())
+    if unpack is _unzip:
+        check_archive(path, is_held=is_held)
     with opening(name), path.open("rb") as file, unpack(file) if unpack else file as stream:
         if is_held:
             check_whole(path.stat().st_size, name)
@@ -104,17 +106,19 @@ def read_chunks(path: Path, size: int = CHUNK, *, is_held: bool = False) -> Iter
             yield chunk
 
 
-def check_archive(path: Path) -> None:
-    """Before a workbook's reader unpacks all of it. Other faults are for that reader to word."""
+def check_archive(path: Path, *, is_held: bool) -> None:
+    """By the sizes that a zip file declares. Other faults are for its reader to word."""
     try:
         size = path.stat().st_size
-        check_whole(size, str(path))
         with zipfile.ZipFile(path) as archive:
             total = sum(member.file_size for member in archive.infolist())
-    except (OSError, zipfile.BadZipFile):
+    except OSError:
         return
+    except zipfile.BadZipFile:
+        total = size
     check_expansion(total, size, str(path))
-    check_whole(total, str(path))
+    if is_held:
+        check_whole(total, str(path))
 
 
 def decoded(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[Block]:

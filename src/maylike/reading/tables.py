@@ -71,7 +71,9 @@ class Table:
         )
 
     def text(self, column: str) -> pl.Series:
-        text = column_names(column_text(self.frame[column]))
+        text = column_text(self.frame[column])
+        if not all(sheet.is_ascii for sheet in self.sheets):
+            text = column_names(text)
         if column in _JOINED_BY_NAME:
             names = frozenset(text.unique().drop_nulls().to_list())
             self.notes.append(Tally(("lookalikes", column), names, partial(_lookalikes, column)))
@@ -100,13 +102,15 @@ class Table:
             joined = inside.str.replace_all(r"""^['"]|['"]$|['"]?, ?['"]?|['"]\s+['"]""", "|")
             given, is_trimmed = joined.fill_null(given).str.strip_chars("|"), False
         self.reject_long_lists(given, column)
+        if is_trimmed and _are_plainly_joined(given):
+            return given.str.split("|")
         if given.dtype == pl.String:
             given = given.str.split("|")
         lists = given if given.dtype == pl.List(pl.String) else column_lists(given)
 
         ids = lists.explode(empty_as_null=False, keep_nulls=False)
         lengths = ids.str.len_bytes()
-        if ids.has_nulls() or lengths.min() == 0 or (not is_trimmed and has_blanks(ids)):
+        if ids.has_nulls() or lengths.min() == 0 or has_blanks(ids):
             lists = column_lists(lists)
         if (lengths > LONGEST_ID).any():
             longest = lists.list.eval(pl.element().str.len_chars()).list.max()
@@ -196,6 +200,16 @@ class Table:
         starts = [0, *accumulate(sheet.frame.height for sheet in self.sheets)]
         number = bisect_right(starts, row) - 1
         return number, row - starts[number]
+
+
+def _are_plainly_joined(text: pl.Series) -> bool:
+    """Whether no part is empty, and none can be too long."""
+    if text.str.starts_with("|").any() or text.str.ends_with("|").any():
+        return False
+    is_long = text.str.len_bytes() > LONGEST_ID
+    # A shorter run than the limit, since the pattern's size grows with it.
+    has_long_part = is_long.any() and text.filter(is_long).str.contains(r"[^|]{256}").any()
+    return not has_long_part and not text.str.contains("||", literal=True).any()
 
 
 def no_rows_error(names: Sequence[str], notes: Iterable[Note]) -> InputError:

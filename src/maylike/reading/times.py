@@ -121,6 +121,9 @@ def _from_untyped(table: Table, given: pl.Series) -> Times:
         given = column_text(given)
         if uniform := _from_uniform_iso(given, timezone):
             return uniform
+        instants = _scaled(given.cast(pl.Int64, strict=False))
+        if instants.null_count() == given.null_count():
+            return Times(instants)
         advice = "A spreadsheet has dropped its last digits: export the times again, in full."
         table.reject(is_abridged(given), given.name, advice=advice)
     instants, offsets = _from_epoch(given), None
