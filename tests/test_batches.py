@@ -31,22 +31,27 @@ def test_results_keep_the_order_of_the_requests_in_any_sharding(ring_model):
     assert results.filter(rank=1)["user"].to_list() == [each["user"] for each in requests]
 
 
+def test_only_the_events_of_those_who_ask_are_kept(ring_model):
+    (table,) = sharded(ring_model).inquiry(EVENTS, [{"user": "u7"}]).log.tables
+    assert table["item"].equals(EVENTS.filter(user="u7")["item"])
+
+
 def test_with_no_requests_every_user_of_every_shard_is_answered(ring_model):
     whole, split = (each.recommend_batch(EVENTS) for each in (ring_model, sharded(ring_model)))
     assert_frame_equal(whole, split, check_row_order=False)
 
 
-@pytest.mark.parametrize("requests", [None, EVENTS.select("user").head(12)])
+@pytest.mark.parametrize("requests", [None, EVENTS.select("user").head(300)])
 def test_logged_cards_have_distinct_ids_across_shards(ring_model, requests):
     cards = sharded(ring_model).recommend_batch(EVENTS, requests, 2, logged=True, explore=0.5)
-    assert cards["request"].n_unique() == len(cards) / 2 == (200 if requests is None else 12)
+    assert cards["request"].n_unique() == len(cards) / 2 == (200 if requests is None else 300)
 
 
 def test_intents_and_vectors_are_the_same_in_any_sharding():
     events, items = towns(200)
     labels = events.join(items, "item").select("user", label="market").unique(maintain_order=True)
     whole = maylike.train(events, items, labels=labels, ranker={"requests": 0})
-    requests = [{"user": user} for user in ("u7", "nobody", "u150", "u7", "u2")]
+    requests = [{"user": user} for user in ("u7", "nobody", *labels["user"].reverse())]
     split = sharded(whole)
     assert_frame_equal(*(m.intent_batch(events, requests, reasons=True) for m in (whole, split)))
     assert_frame_equal(*(m.user_vectors(events, requests) for m in (whole, split)))

@@ -170,7 +170,8 @@ class Model:
     ) -> Inquiry:
         """Read the histories and the requests, for the methods that answer in parts."""
         asked = None if requests is None else read_requests(requests, self.config.data)
-        log = shards_of(events, self.config, allow_empty=True)
+        users = None if asked is None else asked.table["user"]
+        log = shards_of(events, self.config, allow_empty=True, users=users)
         return Inquiry(self.encoder, self.recommender.catalogue.demands, log, asked)
 
     def batch(self, events: Source | Events, requests: Source | Requests | None) -> Batch:

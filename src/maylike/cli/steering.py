@@ -53,7 +53,7 @@ def explain(
     loaded = open_model(model, None, skip_bad_rows, encoding, None, log_format=log_format)
     loaded = with_rules(loaded, rule_file)
     if events and user:
-        log = shards_of(events, loaded.config, allow_empty=True)
+        log = shards_of(events, loaded.config, allow_empty=True, users=pl.Series([user]))
         history = pl.concat(log.tables.map(lambda table: table.filter(user=user)))
         tables = maylike.explain(
             loaded, history, k, user=user, time=time, types=types and types.split(",")

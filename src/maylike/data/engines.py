@@ -4,6 +4,8 @@ import os
 from contextlib import AbstractContextManager
 from typing import Any
 
+import polars as pl
+
 from maylike.config import Config
 from maylike.data.shards import Shards, read_shards
 from maylike.errors import needing
@@ -12,12 +14,17 @@ from maylike.reading.files import Source
 
 
 def shards_of(
-    source: Source | Events | Shards, config: Config, *, allow_empty: bool = False
+    source: Source | Events | Shards,
+    config: Config,
+    *,
+    allow_empty: bool = False,
+    users: pl.Series | None = None,
 ) -> Shards:
+    """With `users`, the events of others may be left out."""
     if isinstance(source, Shards):
         return source
     if not is_for_spark(source, config):
-        return read_shards(source, config, allow_empty=allow_empty)
+        return read_shards(source, config, allow_empty=allow_empty, users=users)
     with needing_spark():
         from maylike.data.spark.reading import read_spark_shards
     return read_spark_shards(source, config, allow_empty=allow_empty)

@@ -12,7 +12,7 @@ The steps are plain functions, so that Spark can map them too:
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain
 from operator import add
 
@@ -76,16 +76,22 @@ def read_shards(
     config: Config,
     *,
     allow_empty: bool = False,
+    users: pl.Series | None = None,
     piece_rows: int = PIECE_ROWS,
 ) -> Shards:
-    """A log of up to one shard or one piece stays in memory, and a longer one waits on disk."""
+    """A log of up to one shard or one piece stays in memory, and a longer one waits on disk.
+
+    With `users`, the events of others are checked but need not be kept.
+    """
     if isinstance(source, Events):
         return _divided(source, config)
     most_held = max(config.shard_events, piece_rows)
-    kept, found = read_pieces(
-        source, config.data, lambda: _Keeper(most_held), allow_empty=allow_empty, rows=piece_rows
+    # A long list would cost more to look up in each piece than it saves.
+    keeper = partial(
+        _Keeper, most_held, None if users is None or len(users) > piece_rows else users
     )
-    if found.rows <= most_held:
+    kept, found = read_pieces(source, config.data, keeper, allow_empty=allow_empty, rows=piece_rows)
+    if kept.rows <= most_held:
         return _divided(events_of(kept.waiting, found), config)
     return kept.shards(found, config)
 
@@ -162,13 +168,20 @@ class _Buckets:
 class _Keeper:
     """Holds pieces in memory, and past a count of rows spools them."""
 
-    def __init__(self, most_held: int) -> None:
+    def __init__(self, most_held: int, users: pl.Series | None) -> None:
         self.waiting: list[Piece] = []
+        self.rows = 0
         self._most_held = most_held
+        self._users = users
         self._buckets = _Buckets()
         self._marks = Spool()
 
     def append(self, piece: Piece) -> None:
+        # Whose events a browser's are is known only at the end.
+        if self._users is not None and BROWSER not in piece.table.columns:
+            theirs = piece.table.filter(pl.col("user").is_in(self._users.implode()))
+            piece = piece._replace(table=theirs)
+        self.rows += piece.table.height
         self.waiting.append(piece)
         if sum(each.table.height for each in self.waiting) > self._most_held:
             self._spool()
