@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from maylike.intent.embedding import softmax_errors
 from maylike.intent.pages import Pages
@@ -51,6 +50,9 @@ class Bag:
         threads: int,
     ) -> "Bag":
         """Only the first `views` are learned."""
+        # Late, since it is slow to import and most commands do not need it.
+        from scipy.sparse import csr_array
+
         bag = Bag(Ragged.empty(0), np.unique(_steps(visits)), len(log_prior), fade)
         each, count = bag.cues(visits, pages), len(pages.is_learned) + len(bag.steps)
         by_visit = each._replace(offsets=each.offsets[visits.offsets])

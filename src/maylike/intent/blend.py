@@ -1,7 +1,6 @@
 """Weighs several opinions of the labels into one calibrated probability."""
 
 import numpy as np
-from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from maylike.kernels.arrays import Array, Doubles, Floats, Int32s
@@ -29,6 +28,9 @@ def blended(opinions: Floats, weights: Floats) -> Floats:
 
 def fit_blend(opinions: Floats, labels: Int32s, start: Floats) -> Floats:
     """The weights under which held-out labels are likeliest. With one opinion, a temperature."""
+    # Late, since it is slow to import and most commands do not need it.
+    from scipy.optimize import minimize
+
     rows = np.arange(len(labels))
     flat = opinions.reshape(len(start), -1).astype(np.float64)
     pulls = PULL * opinions.var(axis=2).mean(axis=1)

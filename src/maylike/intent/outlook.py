@@ -1,7 +1,6 @@
 """Where a page leads: the labels of the pages that people go on to from it."""
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from maylike.kernels.arrays import Array, Floats, Int32s
 from maylike.kernels.ragged import Ragged
@@ -30,6 +29,9 @@ def outlook_of(visits: Ragged, labels: Int32s, log_prior: Floats, page_count: in
 
 
 def _shares(rows: Array, columns: Array, weights: Array, shape: tuple[int, int]) -> Ragged:
+    # Late, since it is slow to import and most commands do not need it.
+    from scipy.sparse import coo_array
+
     sums = coo_array((weights, (rows, columns)), shape).tocsr()
     lists = Ragged.of(np.diff(sums.indptr), sums.indices, sums.data)
     return lists.with_values(lists.values / (lists.totals() + SMOOTHING)[lists.owners])

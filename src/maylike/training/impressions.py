@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 import numpy as np
 import polars as pl
-from scipy.special import softmax
 
 from maylike.batches import schema_of
 from maylike.errors import InputError
@@ -133,6 +132,9 @@ def slot_power(ranks: Array, clicked: Bools, peers: Int64s) -> tuple[float, floa
 
     `peers` numbers sets of rows that would be clicked equally often if they were in one slot.
     """
+    # Late, since it is slow to import and most commands do not need it.
+    from scipy.special import softmax
+
     logs, clicks = np.log(ranks), np.bincount(peers, clicked)
 
     def belief(power: float) -> float:
