@@ -163,3 +163,14 @@ def test_the_ranker_for_items_alone_can_be_left_out(small_market):
     assert model.summary.left_out["ranker"] == "the config leaves it out"
     assert model.recommender.ranker is None
     assert model.recommender.wide_ranker is not None
+
+
+def test_an_expert_that_only_the_last_days_support_gives_way_to_the_ranker():
+    events = ring()
+    late = pl.col("time") > pl.col("time").quantile(0.95)
+    events = events.with_columns(query=pl.when(late).then(pl.lit("sea view")))
+    searches = events.filter(late).with_columns(item=None, action=pl.lit("search"))
+    log = pl.concat([events.drop("query"), searches], how="diagonal_relaxed")
+    summary = maylike.train(log, ranker={"trees": 5, "requests": 1000}).summary
+    assert "ranker" in summary.rankers
+    assert summary.left_out["journeys"].startswith("only the end of the log")

@@ -1,7 +1,7 @@
 """What an expert is. To add one, subclass `Expert` and pass the class to `train`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
@@ -33,7 +33,7 @@ class Lessons:
     shards: Parts[Histories]
     catalogue: Catalogue
     config: Config
-    guides: Mapping[type, "Expert"] = field(default_factory=dict)
+    guides: dict[type, "Expert"] = field(default_factory=dict)
     recent: Parts[Histories] | None = None
     is_new: Parts[Bools] | None = None
     _fitted: dict[type, "Expert"] = field(default_factory=dict)
@@ -69,6 +69,8 @@ class Lessons:
         """The expert of a class, fitted once however many others build on it."""
         if kind not in self._fitted:
             self._fitted[kind] = kind.fit(self)
+            # Or two whole models would be in memory at once.
+            self.guides.pop(kind, None)
         return cast(Kind, self._fitted[kind])
 
 

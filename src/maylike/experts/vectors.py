@@ -52,9 +52,13 @@ class Embedded(Follower):
     @classmethod
     def learned(cls, lessons: Lessons, report: Report = silent) -> Embedding:
         catalogue, config, guide = lessons.catalogue, lessons.config, lessons.guide(cls)
-        plan = guide.embedding.study.plan if guide else None
-        if not (guide and plan and lessons.recent is not None):
-            return Embedding.learn(lessons.shards, catalogue, config, plan, None, report)
+        if guide is None:
+            return Embedding.learn(lessons.shards, catalogue, config, None, None, report)
+        plan = guide.embedding.study.plan
+        if lessons.recent is None:
+            fresh = Embedding.learn(lessons.shards, catalogue, config, plan, None, report)
+            # The curve of the run that chose the plan.
+            return replace(fresh, study=replace(fresh.study, losses=guide.embedding.study.losses))
         brief = Plan(
             plan.exponent, config.update.epochs or max(round(FINE_TUNING * plan.epochs), 2)
         )

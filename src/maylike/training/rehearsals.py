@@ -99,16 +99,23 @@ def periods_of(lessons: Lessons, report: Report) -> Iterable[Period]:
 
 
 def rehearsals(
-    lessons: Lessons, whole: Recommender, periods: Iterable[Period], report: Report
+    lessons: Lessons,
+    kinds: Sequence[type[Expert]],
+    repeats: bool,
+    periods: Iterable[Period],
+    report: Report,
 ) -> Iterator[Rehearsal]:
-    guides = {type(expert): expert for expert in whole.panel.experts}
-    halves = 2 * _period_count(lessons)
+    """The first one's experts guide the later ones, and then `lessons`."""
+    halves, columns = 2 * _period_count(lessons), None
     for number, period in enumerate(periods):
         fitting, replaying = (part_of(report, 2 * number + half, halves) for half in range(2))
-        earlier = Lessons(period.past, lessons.catalogue, lessons.config, guides)
+        earlier = Lessons(period.past, lessons.catalogue, lessons.config, {**lessons.guides})
         earlier.adopt(period.ready)
-        recommender, _ = unranked(earlier, list(guides), whole.repeats, fitting)
-        if recommender.panel.columns != whole.panel.columns:
+        recommender, _ = unranked(earlier, kinds, repeats, fitting)
+        if columns is None:
+            lessons.guides.update({type(each): each for each in recommender.panel.experts})
+            kinds, columns = [*lessons.guides], recommender.panel.columns
+        if recommender.panel.columns != columns:
             return
         yield Rehearsal(recommender, period, replaying)
 
