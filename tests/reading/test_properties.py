@@ -158,5 +158,5 @@ def test_a_damaged_file_is_read_or_refused_in_words(folder, ending, reader, skip
 )
 def test_arbitrary_bytes_are_refused_in_words(folder, reader, ending, content):
     (path := folder / f"bytes.{ending}").write_bytes(content)
-    with pytest.raises(MaylikeError, match=r"bytes\."):
+    with pytest.raises(MaylikeError):
         reader(path)

@@ -159,6 +159,13 @@ def test_an_open_document_sheet_is_read(write):
     assert read_events("shop.ods").table.equals(read_events(write(CLEAN)).table.head(1))
 
 
+def test_a_stray_cell_far_away_is_refused_before_it_fills_memory(write):
+    with xlsxwriter.Workbook("far.xlsx") as workbook:
+        workbook.add_worksheet().write("XFD1048576", "x")
+    with pytest.raises(InputError, match="a sheet reaches cell XFD1048576"):
+        read_events("far.xlsx")
+
+
 def test_a_damaged_workbook_is_refused(book, write):
     whole = Path(book({"Log": MARCH})).read_bytes()
     with pytest.raises(InputError, match=r"^cut.xlsx: cannot open the workbook"):

@@ -157,8 +157,10 @@ def first_text(column: pl.Series) -> str:
 
 def is_abridged(text: pl.Series) -> pl.Series:
     """Which values are numbers whose last digits a spreadsheet has dropped."""
-    suspects = text.str.contains("E+", literal=True)
-    return text.str.contains(_ABRIDGED) if suspects.any() else suspects
+    # Long numbers are the rule in a column or absent from it, so a sample saves a slow pass.
+    if text.gather_every(len(text) // 1000 + 1).str.contains(_ABRIDGED).any():
+        return text.str.contains(_ABRIDGED)
+    return pl.repeat(False, len(text), eager=True)
 
 
 def is_placeholder(text: pl.Series) -> pl.Series:

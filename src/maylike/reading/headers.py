@@ -9,6 +9,12 @@ from functools import cached_property, lru_cache
 
 from maylike.errors import InputError
 
+# A unit that changes nothing, as in "Price (EUR)" or "Dwell [s]".
+_WITH_UNIT = re.compile(
+    r"(.+?)[(\[](?:UTC|GMT|USD|EUR|GBP|CNY|CHF|JPY|[$€£¥元°s]|sec|seconds)[)\]]"
+)
+_AFTER_EVERY_SPELLING = 10
+
 
 @lru_cache(maxsize=4096)
 def plain_name(text: str) -> str:
@@ -57,6 +63,9 @@ class Layout:
             if choice and column in self.columns and spelling_key(choice) == key:
                 return column, -1 if choice == header else 0
         claim = self._ranked_spellings.get(key)
+        if not claim and (found := _WITH_UNIT.fullmatch(header.strip())):
+            plain = self._ranked_spellings.get(spelling_key(found[1]))
+            claim = plain and (plain[0], plain[1] + _AFTER_EVERY_SPELLING)
         return None if claim and chosen.get(claim[0]) == "" else claim
 
     def match(self, headers: Iterable[str], chosen: Mapping[str, str], name: str) -> dict[str, str]:
@@ -102,7 +111,8 @@ _MARKET = "market_id > destination destination_id"
 _WHO_AND_WHEN = {
     "user": "user_id > uid customer_id visitor_id member_id guest_id > "
     "customer visitor client_id anonymous_id user_pseudo_id",
-    "time": "timestamp > event_time event_timestamp datetime ts > created_at occurred_at > "
+    "time": "timestamp > event_time event_timestamp datetime ts > created_at occurred_at "
+    "time_utc timestamp_utc timestamp_ms > "
     "date event_date",
     "session": "session_id > user_session visit_id",
 }

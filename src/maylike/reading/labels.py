@@ -31,6 +31,7 @@ def read_labels(source: Source | Labels, settings: DataSettings = DataSettings()
     if table.frame.schema["label"] == pl.Boolean:
         table.frame = table.frame.cast({"label": pl.String})
     columns = {name: table.ids(name, required=True) for name in LABELS.required}
+    table.note_lookalikes(columns["label"])
     if "time" in table and table.frame["time"].count():
         # A label with no time among timed ones would be learned from what came after it.
         columns["time"] = read_times(table, "time", required=True).instants

@@ -27,6 +27,8 @@ LARGEST_WHOLE = 2_000_000_000
 # Past its first bytes, a compressed file may grow by this factor.
 FREE_EXPANSION = 16_000_000
 MOST_EXPANSION = 250
+# In a workbook's sheet, from A1 to its farthest cell.
+MOST_SHEET_CELLS = 100_000_000
 
 _NESTS = (dict, list, tuple)
 

@@ -16,6 +16,7 @@ from maylike.reading.polls import Polls
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet, StoredSheet, quoted
 from maylike.reading.tables import Table
+from maylike.reading.traces import without_traces
 
 _ID_COLUMNS = ("user", "item", "session", "id", "request")
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -69,7 +70,7 @@ def table_of(
         notes += [*sheet.notes, *_header_notes(sheet, match, chosen)]
         sheet = _renamed(sheet, match)
         if sheet.separator and sheet.frame.width:
-            sheet = _with_whole_ids(_without_empty_rows(sheet), notes, polls)
+            sheet = _with_whole_ids(_without_empty_rows(without_traces(sheet)), notes, polls)
             notes += _totals_notes(sheet)
         sheets.append(sheet)
         matches.append(match)

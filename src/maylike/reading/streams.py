@@ -25,7 +25,7 @@ from maylike.reading.limits import LONGEST_LINE, check_expansion, check_whole
 CHUNK = 2**20
 # Bytes scanned at a time: few enough to stay in the processor's cache.
 STRETCH = 2**18
-_DAMAGE = (
+DAMAGE = (
     OSError,
     EOFError,
     ValueError,
@@ -52,7 +52,7 @@ def opening(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except _DAMAGE as error:
+    except DAMAGE as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(
             f"{name}: cannot open the file: {reason}.\n"
@@ -138,8 +138,8 @@ def decoded(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[Block
             line += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
                 f"{name}, line {line}: the text is not {encoding}.\n"
-                "Save the file as UTF-8, or name its encoding, as in --encoding cp1252 "
-                '(encoding = "cp1252" under [data] in the config).'
+                "Save the file as UTF-8, or name its encoding, as in --encoding cp1252, gbk or "
+                'utf-16 (encoding = "cp1252" under [data] in the config).'
             ) from None
         if is_start and data:
             data, is_start = data.removeprefix(codecs.BOM_UTF8), False

@@ -10,13 +10,20 @@ import polars as pl
 
 from maylike.errors import InputError
 from maylike.reading.blanks import has_blanks
-from maylike.reading.cells import EXACT_FLOAT_LIMIT, column_lists, column_names, column_text
+from maylike.reading.cells import (
+    EXACT_FLOAT_LIMIT,
+    column_lists,
+    column_names,
+    column_text,
+    is_abridged,
+)
 from maylike.reading.headers import EVENTS, Layout, plain_name
 from maylike.reading.limits import LONGEST_CELL, LONGEST_ID, LONGEST_LIST
 from maylike.reading.notes import Note, Tally, worded
 from maylike.reading.polls import Polls
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet, counted, quoted, skip_or_raise, tallied
+from maylike.reading.traces import doubtful_ids, doubtful_lists
 
 _JOINED_BY_NAME = ("kind", "market", "origin", "city", "home")
 
@@ -75,9 +82,12 @@ class Table:
         if not all(sheet.is_ascii for sheet in self.sheets):
             text = column_names(text)
         if column in _JOINED_BY_NAME:
-            names = frozenset(text.unique().drop_nulls().to_list())
-            self.notes.append(Tally(("lookalikes", column), names, partial(_lookalikes, column)))
+            self.note_lookalikes(text)
         return text
+
+    def note_lookalikes(self, text: pl.Series) -> None:
+        names = frozenset(text.unique().drop_nulls().to_list())
+        self.notes.append(Tally(("lookalikes", text.name), names, partial(_lookalikes, text.name)))
 
     def ids(self, column: str, *, required: bool = False) -> pl.Series:
         given = self.frame[column]
@@ -87,6 +97,10 @@ class Table:
             self.reject(given.fill_nan(None).abs() >= limit, column, advice=advice)
         elif given.dtype == pl.Boolean or given.dtype.is_nested():
             self.reject(given.is_not_null(), column, advice="An id is text or a whole number.")
+        elif given.dtype == pl.String and self._is_from_file:
+            advice = "A spreadsheet has dropped its last digits: export the ids again, as text."
+            self.reject(is_abridged(given), column, advice=advice)
+            self.notes += doubtful_ids(given)
         ids = column_text(given)
         self._reject_longer(ids, column, LONGEST_ID)
         if required and ids.has_nulls():
@@ -105,6 +119,7 @@ class Table:
         if is_trimmed and _are_plainly_joined(given):
             return given.str.split("|")
         if given.dtype == pl.String:
+            self.notes += doubtful_lists(given) if self._is_from_file else []
             given = given.str.split("|")
         lists = given if given.dtype == pl.List(pl.String) else column_lists(given)
 
@@ -195,6 +210,11 @@ class Table:
         if kept.is_empty() and not allow_empty:
             raise no_rows_error([sheet.name for sheet in self.sheets], self.notes)
         return kept
+
+    @property
+    def _is_from_file(self) -> bool:
+        """Ids in a frame, a request or a store have not been through a spreadsheet's hands."""
+        return any(sheet.lines is not None and not sheet.is_keyed for sheet in self.sheets)
 
     def _locate(self, row: int) -> tuple[int, int]:
         starts = [0, *accumulate(sheet.frame.height for sheet in self.sheets)]

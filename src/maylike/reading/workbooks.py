@@ -1,10 +1,12 @@
 """Excel and OpenDocument workbooks. `shop.xlsx#March` names one sheet, and `shop.xlsx#*` all."""
 
 import re
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import reduce
 from itertools import combinations
 from pathlib import Path
 
@@ -15,11 +17,14 @@ from maylike.errors import InputError
 from maylike.reading.cells import trimmed
 from maylike.reading.header_rows import HEAD_ROWS, HeaderScore, header_score
 from maylike.reading.headers import EVENTS, LABELS, Layout, spelling_key
+from maylike.reading.limits import MOST_SHEET_CELLS
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet, quoted
+from maylike.reading.streams import DAMAGE
 from maylike.reading.workbook_cells import with_plain_columns
 
 _NAME = re.compile(r"(.*\.(?:xlsx|xlsm|xlsb|xls|ods))(?:#(.+))?", re.IGNORECASE)
+_SPAN = re.compile(r'dimension ref="(?:\w+:)?([A-Z]{1,3})([0-9]{1,9})"')
 # Above any sheet's last row.
 _TAB_ROWS = 2**32
 _LINE = "line"
@@ -65,6 +70,7 @@ def read_workbook(path: Path, layout: Layout, settings: DataSettings) -> Sheet:
     file = workbook_file(path) or path
     wanted = path.name[len(file.name) + 1 :]
     with _opening(file):
+        _check_span(file)
         # Given a path, the library would trust its ending, which exports often get wrong.
         book = fastexcel.read_excel(file.read_bytes())
         names = _named(book.sheet_names, wanted, file) if wanted else book.sheet_names
@@ -107,6 +113,24 @@ def _opening(file: Path) -> Iterator[None]:
             f"{file}: cannot open the workbook: {reason.removeprefix('calamine error: ')}.\n"
             "Check that it is complete and has no password. If it is text, end its name in .csv."
         ) from None
+
+
+def _check_span(file: Path) -> None:
+    """The library holds every cell up to the farthest, and aborts if memory cannot."""
+    heads = []
+    # Damage is for the library to word.
+    with suppress(*DAMAGE), zipfile.ZipFile(file) as archive:
+        heads = [
+            archive.open(name).read(4096) for name in archive.namelist() if "/worksheets/" in name
+        ]
+    for letters, rows in _SPAN.findall(b"".join(heads).decode(errors="replace")):
+        columns = reduce(lambda count, letter: 26 * count + ord(letter) - ord("@"), letters, 0)
+        if columns * int(rows) > MOST_SHEET_CELLS:
+            raise InputError(
+                f"{file}: a sheet reaches cell {letters}{rows}, and the limit is "
+                f"{MOST_SHEET_CELLS:,} cells.\n"
+                "Delete the rows and columns beyond the table, or save it as CSV."
+            )
 
 
 def _named(names: list[str], wanted: str, file: Path) -> list[str]:
