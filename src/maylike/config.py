@@ -183,10 +183,8 @@ def _plain(settings: Any) -> dict[str, Any]:
 def _in_our_words(layer: dict[str, Any], where: str) -> dict[str, Any]:
     """`Kind = "RankBoost"` is `kind = "rankboost"`, and so with columns and actions."""
     layer = respelled(layer, Config, where)
-    if isinstance(experts := layer.get("leave_out"), list):
-        layer["leave_out"] = [
-            plain_name(each) if isinstance(each, str) else each for each in experts
-        ]
+    if isinstance(ranker := layer.get("ranker"), dict) and isinstance(ranker.get("kind"), str):
+        ranker["kind"] = ranker["kind"].strip().lower()
     if not isinstance(data := layer.get("data"), dict):
         return layer
     for setting in ("columns", "item_columns"):
@@ -201,7 +199,7 @@ def _with_preset(settings: dict[str, Any], where: str) -> dict[str, Any]:
     """Spell out the shorthands: `ranker = "auto"`, `sequence = "lstm"`, and a preset."""
     for part in ("ranker", "sequence"):
         if isinstance(settings.get(part), str):
-            settings |= respelled({part: {"kind": settings[part]}}, Config, where)
+            settings |= _in_our_words({part: {"kind": settings[part]}}, where)
     section = settings.get("embedding")
     if not isinstance(section, dict):
         return settings

@@ -21,7 +21,7 @@ types = ["query"]
 """
 TYPED_CONFIG = """\ufeff
 Seed = "7"\r
-leave-out = "Places"\r
+leave-out = "places"\r
 Sequence = "LSTM"
 [Data]
 "Day first" = "TRUE"
@@ -79,7 +79,7 @@ def test_a_rule_as_typed_reads_as_the_clean_one(write, heading):
         ('policy.where = "C:\\data"', "backslash"),
         ("```", "backticks"),
         ("threads = " + "9" * 5000, "must be TOML"),
-        ('ranker = "rankbost"', 'Did you mean "rankboost"'),
+        ('sequence = "atention"', 'Did you mean "attention"'),
         ("Seed = 2", '"seed" is given twice'),
     ],
 )

@@ -153,7 +153,7 @@ def test_a_damaged_file_is_read_or_refused_in_words(folder, ending, reader, skip
 @SEEDED
 @given(
     reader=st.sampled_from(list(TABLES)),
-    ending=st.sampled_from(["csv", "json", "xls", "ods", "parquet", "csv.gz", "zip", "csv.zst"]),
+    ending=st.sampled_from(["csv", "json", "xls", "ods", "parquet", "csv.gz", "zip", "csv.xz"]),
     content=st.binary(max_size=60),
 )
 def test_arbitrary_bytes_are_refused_in_words(folder, reader, ending, content):
