@@ -150,7 +150,7 @@ def test_a_restart_undoes_no_edit_until_the_file_of_rules_changes(versions, ring
 
 def test_an_item_id_too_long_for_a_databases_index_is_refused(versions, ring_model):
     with pytest.raises(InputError, match="256 characters"):
-        changes.change_items(versions.store, ring_model, [{"item": "x" * 3000}])
+        changes.change_items(versions.store, ring_model, [{"item": "字" * 1000}])
 
 
 def test_a_change_that_cannot_be_applied_is_not_waited_for(versions, ring_model):
