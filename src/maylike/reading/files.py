@@ -144,7 +144,11 @@ def _read_store(location: str | Path, layout: Layout) -> Iterator[Sheet]:
     from maylike.store.transfer import stored_sheets
 
     if layout is not EVENTS:
-        raise InputError(f"A store holds events, and no {layout.noun}.\nName a file for those.")
+        # A URL may hold a password.
+        place = f"{location}: a" if isinstance(location, Path) else "A"
+        raise InputError(
+            f"{place} store holds events, and no {layout.noun}.\nName a file for those."
+        )
     return stored_sheets(location)
 
 
