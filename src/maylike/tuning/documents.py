@@ -9,6 +9,7 @@ import msgspec
 
 from maylike.config import Config, ConfigSource, read_config, read_toml
 from maylike.errors import needing
+from maylike.reading.documents import own_spelling, respelled
 
 with needing("tune", "Tuning"):
     import tomlkit
@@ -19,7 +20,7 @@ def stated(source: ConfigSource) -> set[str]:
     if isinstance(source, Config):
         return set(differences(Config(), source))
     given = read_toml(Path(source)) if isinstance(source, str | os.PathLike) else source or {}
-    plain = msgspec.to_builtins(given, enc_hook=str)
+    plain = respelled(msgspec.to_builtins(given, enc_hook=str), Config, "config")
     return {name for name, value in _flat(plain) if value is not None}
 
 
@@ -40,13 +41,15 @@ def as_toml(config: Config, own: str) -> str:
     said = read_config(document.unwrap())
     for name, value in differences(said.lasting(), config.lasting()).items():
         section, _, setting = name.rpartition(".")
+        section = section and own_spelling(section, document)
         if isinstance(short := document.get(section), str):
             # `ranker = "auto"` has no room for another setting.
             del document[section]
             document[section] = {"kind": str(short)}
         if section and section not in document:
             document[section] = tomlkit.table()
-        (document[section] if section else document)[setting] = value
+        table = document[section] if section else document
+        table[own_spelling(setting, table)] = value
     return tomlkit.dumps(document)
 
 
