@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from maylike.data.demands import distinct
 from maylike.data.shards import Shards
 from maylike.kernels.arrays import Int64s
 from maylike.parts import held
@@ -31,13 +32,13 @@ class _Activity(NamedTuple):
         counts = acts.group_by("user").len("count")
         busy = acts.join(counts.filter(pl.col("count") >= LEAST_EVENTS), "user")
         breadth = busy.group_by("user", "count").agg(pl.col("item").n_unique())
-        return _Activity(counts.group_by("count").len("users"), breadth, acts["item"].unique())
+        return _Activity(counts.group_by("count").len("users"), breadth, distinct(acts["item"]))
 
     def merged(self, other: "_Activity") -> "_Activity":
         return _Activity(
             pl.concat([self.users, other.users]).group_by("count").sum(),
             pl.concat([self.busy, other.busy]),
-            pl.concat([self.items, other.items]).unique(),
+            distinct(self.items, other.items),
         )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from maylike.data.demands import GROUP_NAME, DemandType
+from maylike.data.demands import GROUP_NAME, DemandType, distinct
 from maylike.parts import Parts
 
 # Search text can be personal, so a model learns only what several people have typed.
@@ -38,16 +38,16 @@ class Names(NamedTuple):
         return Names(
             table.columns,
             Counter(dict(table["action"].value_counts().iter_rows())),
-            _distinct(table["item"]),
-            _distinct(listed),
+            distinct(table["item"]),
+            distinct(listed),
             hashlib.blake2b(users.encode()).digest(),
         )
 
     def merged(self, other: "Names") -> "Names":
         return self._replace(
             actions=self.actions + other.actions,
-            items=_distinct(self.items, other.items),
-            listed=_distinct(self.listed, other.listed),
+            items=distinct(self.items, other.items),
+            listed=distinct(self.listed, other.listed),
         )
 
 
@@ -71,10 +71,6 @@ class Census:
         blocks = counted.regrouped(by_text, count).map(_common)
         searches = pl.concat([_NO_SEARCHES, *blocks]).sort("type", maintain_order=True)
         return Census(counted.map(lambda found: found[0]).reduce(Names.merged), searches)
-
-
-def _distinct(*parts: pl.Series) -> pl.Series:
-    return pl.concat(parts).drop_nulls().unique(maintain_order=True).alias("item")
 
 
 def _asked_in(table: pl.DataFrame) -> pl.DataFrame:

@@ -78,7 +78,7 @@ def ordered(tables: Sequence[pl.DataFrame], found: Findings) -> tuple[pl.DataFra
     events = pl.concat([*tables, pl.DataFrame(schema=found.schema)], how="diagonal")
     order = _order(events, found)
     notes: list[Note] = []
-    return with_accounts(events if order.is_sorted() else events[order], notes), notes
+    return with_accounts(events if order.is_sorted() else events.rechunk()[order], notes), notes
 
 
 def finish(
