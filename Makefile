@@ -7,9 +7,6 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/maylike demo
 
-# Numba's cache misses an edit to a helper in another file, so the tests get a cache of their
-# own for each state of the source.
-test: export NUMBA_CACHE_DIR = $(abspath .venv)/kernels/$(shell find src -name '*.py' | sort | xargs cat | cksum | cut -d' ' -f1)
 # Threads that spin while they wait would take the other worker's core.
 test: export OMP_WAIT_POLICY = passive
 test: export OPENBLAS_NUM_THREADS = 1

@@ -1,29 +1,48 @@
-"""Where compiled kernels are kept between runs."""
+"""Where compiled kernels are kept between runs, and under what names.
 
-import hashlib
+Numba's own cache misses a change to a helper in another file. It also numbers a kernel's variants
+as they come, so two processes that compile at once can each be left with the other's code.
+"""
+
 import os
 import stat
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from hashlib import blake2b
+from inspect import iscode, isfunction, unwrap
+from numbers import Number
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
+import numpy as np
 from numba import config
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+# It holds the options that every kernel is compiled with.
+_OPTIONS_FILE = str(Path(__file__).with_name("jit.py"))
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
-    def _index_key(self, signature: Any, target: Any) -> tuple[Any, ...]:
-        # Numba watches only a kernel's own file, and pip leaves the cache behind. So after an
-        # upgrade, a kernel would still run the old release's helpers.
-        return (*super()._index_key(signature, target), *_installed_files())
+    """Each variant has files of its own, named for all that went into it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        self._turn_to(signature, context.codegen())
+        return super().load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        self._turn_to(signature, compiled.codegen)
         # A full disk costs only the next start's time.
         with suppress(OSError):
             super().save_overload(signature, compiled)
+
+    def _turn_to(self, signature: Any, codegen: Any) -> None:
+        made_from = [signature, codegen.magic_tuple(), _file_digest(_OPTIONS_FILE)]
+        made_from += [*_field_names(signature), *_sources(self._py_func, set())]
+        name = f"{self._impl.filename_base}-{_digest(repr(made_from).encode())}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, None)
 
 
 def cache_for(function: Callable[..., Any]) -> KernelCache:
@@ -35,11 +54,45 @@ def cache_for(function: Callable[..., Any]) -> KernelCache:
         return KernelCache(function)
 
 
+def _field_names(kinds: Any) -> Iterator[object]:
+    """A named tuple's type is printed without them."""
+    for kind in kinds:
+        yield getattr(kind, "fields", ())
+        yield from _field_names(getattr(kind, "types", ()))
+
+
+def _sources(used: Any, seen: set[Any]) -> Iterator[object]:
+    """A constant's value, or a function's file with the sources of all that it names."""
+    if isinstance(used, Number | str | np.dtype):
+        yield used
+    elif isinstance(used, np.ndarray):
+        yield used.dtype, used.shape, _digest(used.tobytes())
+    elif isinstance(used, tuple):
+        yield getattr(used, "_fields", len(used))
+        for each in used:
+            yield from _sources(each, seen)
+    elif isinstance(used, type):
+        yield getattr(used, "_fields", used.__name__)
+    elif callable(used) and isfunction(function := unwrap(used)) and function not in seen:
+        seen.add(function)
+        yield _file_digest(function.__code__.co_filename)
+        named = [function.__globals__.get(name) for name in _names(function.__code__)]
+        yield from _sources((function.__defaults__, *named), seen)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in filter(iscode, code.co_consts):
+        yield from _names(inner)
+
+
 @cache
-def _installed_files() -> list[str]:
-    """A digest of the installer's list of our files and their checksums. A checkout has none."""
-    records = Path(__file__).parents[2].glob("maylike-*.dist-info/RECORD")
-    return sorted(hashlib.sha256(record.read_bytes()).hexdigest() for record in records)
+def _file_digest(path: str) -> str:
+    return _digest(Path(path).read_bytes())
+
+
+def _digest(data: bytes) -> str:
+    return blake2b(data, digest_size=8).hexdigest()
 
 
 def _private_folder() -> Path:
