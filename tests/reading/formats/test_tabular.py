@@ -165,3 +165,23 @@ def test_a_path_reaches_into_any_nested_log():
     rows = [{"who": {"id": 1}, "item": "a"}]
     found = read_events(rows, DataSettings(columns={"user": "who.id"})).table
     assert found["user"].to_list() == ["1"]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        "user_id,item_id,action_type,timestamp,session_id,reference",
+        "anonymous_id,item_id,event_type,timestamp,received_at,page",
+        "anonymous_id,item_id,event,created_at,message_id,page",
+        "user_id,item_id,event,date,event_text,page",
+        "user_id,item_id,action,timestamp,message_id,type",
+    ],
+)
+def test_an_ordinary_log_with_a_formats_headers_keeps_its_meaning(write, headers):
+    events = read_events(write(f"{headers}\nu,a,purchase,1700000000,1,x\n"))
+    assert events.table.row(0)[:4] == ("u", "a", "book", 1_700_000_000 * 10**6)
+
+
+def test_a_type_that_is_no_call_of_segments_leaves_the_item(write):
+    events = read_events(write("message_id,user_id,item_id,type\n1,u,a,hotel\n"))
+    assert events.table.row(0)[:3] == ("u", "a", "view")

@@ -32,6 +32,9 @@ class Format:
     marks: tuple[str, ...] = ()
     # Or if this says so of its headers.
     test: Callable[[list[str]], bool] | None = None
+    # Our column -> the headers that it is read from. A table with items that has such a column
+    # only under another header is an ordinary log, which the mapping would misread.
+    sources: Mapping[str, str] = field(default_factory=dict)
     # The headers without which the format cannot be named. `a|b` is either.
     needs: str = ""
     # Our action -> the publisher's names for it, between commas.
@@ -48,6 +51,12 @@ class Format:
     def recognises(self, headers: Iterable[str]) -> bool:
         headers = list(headers)
         keys = set(map(spelling_key, headers))
+        claimed = {claim[0] for header in headers if (claim := EVENTS.claim(header, {}))}
+        if "item" in claimed and any(
+            keys.isdisjoint(map(spelling_key, self.sources[column].split()))
+            for column in claimed.intersection(self.sources)
+        ):
+            return False
         if any(keys.issuperset(map(spelling_key, mark.split())) for mark in self.marks):
             return True
         return self.test is not None and self.test(headers)

@@ -13,6 +13,9 @@ from maylike.reading.formats.format import (
     with_known_columns,
 )
 
+# Segment corrects a device's clock in `timestamp`.
+_TIMES = ("timestamp", "originalTimestamp", "sentAt", "receivedAt")
+
 
 def _events(fields: Fields) -> Columns:
     def own(name: str) -> tuple[str, str]:
@@ -21,11 +24,10 @@ def _events(fields: Fields) -> Columns:
 
     # Only a track call has an event. The others are page, screen, identify, alias and group.
     call = fields.text("type").str.to_lowercase()
-    is_page = call.is_in(["page", "screen"]) | call.is_null()
+    is_page = ~call.is_in(["track", "identify", "alias", "group"]).fill_null(False)
     other = pl.select(pl.when(is_page).then(pl.lit("page_view")).otherwise(pl.lit("visit")))
     columns = identities(fields.text("userId"), fields.text("previousId", "anonymousId")) | {
-        # Segment corrects a device's clock in `timestamp`.
-        "timestamp": fields.text("timestamp", "originalTimestamp", "sentAt", "receivedAt"),
+        "timestamp": fields.text(*_TIMES),
         "event": first_of(fields.text("event"), other.to_series()),
         "id": fields.text("messageId", "id"),
         "item": fields.text(*own("product_id"), "properties.productId", *own("sku")),
@@ -51,6 +53,7 @@ SEGMENT = Format(
         "messageId userId type",
         "event event_text",
     ),
+    sources={"user": "userId anonymousId", "time": " ".join(_TIMES), "action": "event"},
     needs="anonymousId|userId",
     actions={
         "favorite": "Product Added to Wishlist, Wishlist Product Added to Cart, Product Shared, "

@@ -33,6 +33,7 @@ TRIVAGO = Format(
     "Trivago",
     _events,
     marks=("action_type reference impressions", "action_type reference session_id"),
+    sources={"item": ""},
     needs="action_type reference",
     actions={
         "click": "clickout item",
