@@ -113,6 +113,16 @@ def test_a_key_that_comes_late_wins_as_it_would_at_the_start(write):
     assert events.table.rows() == [("u", "y", "view", None)]
 
 
+@pytest.mark.parametrize("early", [{"user": "v", "action": "page_view"}, {"item": "x"}])
+def test_a_required_key_may_come_late(write, early):
+    rows = [early] * 9 + [{"user": "u", "item": "y"}]
+    for source in (rows, write("\n".join(map(json.dumps, rows)), "events.jsonl")):
+        assert outcome(source, piece_rows=1) == outcome(source)
+        assert read_events(source, SKIP, piece_rows=1).table.row(-1) == ("u", "y", "view")
+    with pytest.raises(InputError, match=r'there is no "(user|item)" column'):
+        read_events(rows[:9], SKIP, piece_rows=1)
+
+
 def test_notes_add_up_and_an_error_has_its_true_line(write):
     path = write("user,item,price\n" + 'u,"a\nb",1\n' * 20 + "u,a,?\n,a,1\n" * 30)
     assert sorted(read_events(path, SKIP, piece_rows=1).notes) == [

@@ -148,8 +148,8 @@ def check_piece(
 ) -> Piece:
     """`frames.sheet_of` makes a sheet of any frame."""
     table = table_of(sheets, EVENTS, settings, Polls(known), is_last=is_last)
-    table.require("user")
     try:
+        table.require("user")
         # A history file may lack a column that the model's log had, but in a log that is a slip.
         if not allow_empty and not all(isinstance(sheet, StoredSheet) for sheet in sheets):
             _require_chosen(table)

@@ -20,7 +20,7 @@ from maylike.reading.cells import (
 from maylike.reading.headers import EVENTS, Layout, plain_name
 from maylike.reading.limits import LONGEST_CELL, LONGEST_ID, LONGEST_LIST
 from maylike.reading.notes import Note, Tally, worded
-from maylike.reading.polls import Polls
+from maylike.reading.polls import DoubtError, Polls
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet, counted, quoted, skip_or_raise, tallied
 from maylike.reading.traces import doubtful_ids, doubtful_lists
@@ -62,7 +62,8 @@ class Table:
                 wanted = f'{column} column "{chosen}"' if chosen else f'"{column}" column'
                 found = ", ".join(map(quoted, sheet.headers[:20]))
                 found += " and more" if len(sheet.headers) > 20 else ""
-                raise InputError(
+                # A key may first come in a later piece of its file.
+                raise (DoubtError if sheet.is_keyed else InputError)(
                     f"{sheet.name}: there is no {wanted} among {found}.\n"
                     f"Name it in the header, or {self.layout.how_to_set(column, 'its header')}."
                     + ("\n`maylike check` guesses which it is." if self.layout is EVENTS else "")
