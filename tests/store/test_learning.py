@@ -53,5 +53,6 @@ def test_a_store_and_its_export_teach_what_the_cards_own_table_does(
     assert_frame_equal(maylike.rule_report(model, path), report)
     exported = tmp_path / "dump" / "cards*.parquet", tmp_path / "dump" / "events.parquet"
     assert_frame_equal(maylike.rule_report(model, *exported), report)
-    learned = [maylike.learn(model, *given, threads=1) for given in ([shown, clicks], [path])]
+    renamed = shown, clicks.rename({"request": "card"}), {"data": {"columns": {"request": "card"}}}
+    learned = [maylike.learn(model, *given, threads=1) for given in (renamed, [path])]
     assert_frame_equal(*(each.recommend_batch(small_market.events, requests) for each in learned))

@@ -78,8 +78,9 @@ def learn(
     log_format: options.LogFormat = None,
 ) -> None:
     """Make a model that also learns from the clicks on logged cards."""
-    loaded = open_model(model, None, skip_bad_rows, encoding, None, log_format=log_format)
-    make(partial(maylike.learn, loaded, cards, events, config), out)
+    loaded = maylike.load(model)
+    chosen = options.settings([loaded.config, config], skip_bad_rows, encoding, log_format)
+    make(partial(maylike.learn, loaded, cards, events, chosen), out)
 
 
 @rules.command()

@@ -64,10 +64,9 @@ def learn(
 
     It starts again from the ranker learned from history, so give it all the cards worth keeping.
     """
-    chosen, shown = (
-        read_config([model.config, config], **settings),
-        read_impressions(model, cards, events),
-    )
+    chosen = read_config([model.config, config], **settings)
+    learners = learners_for(chosen.ranker.kind)
+    shown = read_impressions(replace(model, config=chosen), cards, events)
     if (shown["schema"] != schema_of(model.recommender)).any():
         raise InputError(
             "Some of these cards come from a model with other signals. Leave them out."
@@ -93,7 +92,7 @@ def learn(
     signals = card_signals(shown["signals"].to_numpy(), scores, opinions, rates, own)
     card = shown["request"].rle_id().to_numpy()
     # Only a card with a click has pairs to learn from, but a whole log-odds counts every row.
-    counts_all = all(each.fitted.stands_alone for each in learners_for(chosen.ranker.kind))
+    counts_all = all(each.fitted.stands_alone for each in learners)
     is_usable = (np.bincount(card, clicked) > 0)[card] | counts_all
     entries = Entries(signals, scores, card, clicked, looks, HISTORY_SHARE, _weights(shown)[card])
 
