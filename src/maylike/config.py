@@ -14,7 +14,7 @@ from maylike.errors import ConfigError, problem_and_place, suggestion
 from maylike.reading.actions import KNOWN_ACTIONS
 from maylike.reading.documents import own_spelling, respelled
 from maylike.reading.documents import read_toml as read_toml
-from maylike.reading.headers import plain_name
+from maylike.reading.headers import plain_name, spelling_key
 from maylike.reading.settings import DataSettings
 
 
@@ -57,6 +57,8 @@ PRESETS = {
 class UpdateSettings(Struct, frozen=True):
     days: Annotated[float, Meta(gt=0, le=36_500)] = 60
     epochs: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    # Whether any share of the older events may cease to count.
+    forget: bool = False
 
 
 class RankerSettings(Struct, frozen=True):
@@ -139,6 +141,9 @@ class Config(Struct, frozen=True):
     intent: IntentSettings = IntentSettings()
     policy: Policy = Policy()
     update: UpdateSettings = UpdateSettings()
+
+    def leaves_out(self, name: str) -> bool:
+        return spelling_key(name) in map(spelling_key, self.leave_out)
 
     def lasting(self) -> "Config":
         """Without the settings that belong to one run's machine and files."""

@@ -36,6 +36,7 @@ from maylike.rankers import Ranker
 from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
 from maylike.reading.items import Items, read_items, text_columns
+from maylike.reading.limits import check_list
 from maylike.reading.requests import Requests, read_requests
 from maylike.recommender import BATCH, Recommender
 from maylike.reranking import LIST_SIGNALS
@@ -111,9 +112,9 @@ class Model:
         elif chosen != self.config.policy:
             raise InputError(_NO_POLICY_FOR_LISTS)
         else:
-            cards = self.recommender.rerank(
-                queries, one_list(catalogue.demands, candidates, strangers), k
-            )
+            listed = one_list(catalogue.demands, candidates, strangers)
+            check_list(len(listed.keys), "candidates")
+            cards = self.recommender.rerank(queries, listed, k)
         new_ids = {index: key[1:] for key, index in strangers.items()}
         demands, scores = cards.lists.keys.tolist(), cards.lists.values[:, 0].tolist()
         items = [new_ids.get(demand) or catalogue.ids[demand] for demand in demands]

@@ -71,7 +71,7 @@ def test_files_in_either_order_give_the_same_model(tmp_path):
 
 
 def test_experts_can_be_left_out_by_name():
-    model = maylike.train(ring(), leave_out=["embedding", "covisits"], **QUICK)
+    model = maylike.train(ring(), leave_out=["Embedding", "co-visits"], **QUICK)
     assert model.summary.left_out["embedding"] == "the config leaves it out"
     assert model.summary.experts == (
         "revisits",
@@ -174,3 +174,17 @@ def test_an_expert_that_only_the_last_days_support_gives_way_to_the_ranker():
     summary = maylike.train(log, ranker={"trees": 5, "requests": 1000}).summary
     assert "ranker" in summary.rankers
     assert summary.left_out["journeys"].startswith("only the end of the log")
+
+
+@pytest.mark.parametrize("job", [maylike.check, maylike.train, maylike.evaluate])
+def test_a_misspelt_ranker_is_refused_before_the_log_is_read(job):
+    with pytest.raises(maylike.ConfigError, match='Did you mean "rankboost"'):
+        job("no-such-file.csv", ranker="RankBost")
+
+
+def test_candidates_have_the_limit_on_lists_and_allowed_items_have_none():
+    model = maylike.train(ring(), leave_out=["embedding"], ranker={"requests": 0})
+    many = [model.recommend()[0].item, *(f"new-{number}" for number in range(100_000))]
+    with pytest.raises(maylike.InputError, match="candidates: a list is over the limit"):
+        model.recommend(candidates=many)
+    assert [each.item for each in model.recommend(allowed=many)] == many[:1]

@@ -13,6 +13,7 @@ from maylike.kernels.arrays import Floats
 from maylike.opinions import CardRanker
 from maylike.progress import Progress
 from maylike.rankers import Ranker
+from maylike.reading.documents import own_spelling
 from maylike.recommender import Recommender
 from maylike.reranking import Reranker, exposure_of
 from maylike.training.harvest import ITEM_RANKER, Harvest, Pile, open_replays
@@ -107,7 +108,7 @@ def _rehearsed(
     def grown(pile: Pile, name: str, noun: str, stage: str) -> Ranker | None:
         if (ranker := pile.ranker(config, partial(progress, stage))) is not None:
             described[name] = f"{ranker.describe()}, from {pile.answered:,} {noun}"
-        elif name in config.leave_out:
+        elif config.leaves_out(name):
             left_out[name] = "the config leaves it out"
         elif config.ranker.requests < LEAST_EXAMPLES:
             left_out[name] = "the config allows too few requests"
@@ -136,5 +137,5 @@ def _check_names(names: list[str], unwanted: Sequence[str]) -> None:
     if len(set(names)) < len(names):
         raise ConfigError(f"Each expert needs a name of its own, but they are: {', '.join(names)}.")
     for name in unwanted:
-        if name not in names:
+        if own_spelling(name, names) not in names:
             raise ConfigError(f'leave_out: there is no expert "{name}". {suggestion(name, names)}')

@@ -67,7 +67,7 @@ class Harvest(NamedTuple):
     ) -> "Harvest":
         """With the examples of one more period, as far as there is room."""
         shards, cut, is_item = period.shards, period.cut, recommender.catalogue.is_item
-        shares = int(ITEM_RANKER not in config.leave_out), 1, 0 if is_item.all() else WIDE_SHARE
+        shares = int(not config.leaves_out(ITEM_RANKER)), 1, 0 if is_item.all() else WIDE_SHARE
         open_room, list_room, wide_room = (
             math.ceil(max(int(share * config.ranker.requests) - pile.asked, 0) / len(shards))
             for share, pile in zip(shares, self, strict=True)

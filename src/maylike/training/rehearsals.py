@@ -59,7 +59,7 @@ def unranked(
         report(done / len(kinds))
         if not kind.is_switched_on(lessons.config):
             continue
-        if kind.name in lessons.config.leave_out:
+        if lessons.config.leaves_out(kind.name):
             left_out[kind.name] = "the config leaves it out"
             continue
         try:
@@ -89,7 +89,7 @@ def recommender_of(lessons: Lessons, experts: tuple[Expert, ...], repeats: bool)
 def periods_of(lessons: Lessons, report: Report) -> Iterable[Period]:
     """The periods to rehearse. A sequence network is trained now, for them and for `lessons`."""
     config = lessons.config
-    if not NextInSequence.is_switched_on(config) or NextInSequence.name in config.leave_out:
+    if not NextInSequence.is_switched_on(config) or config.leaves_out(NextInSequence.name):
         return _cuts(lessons)
     periods = list(_cuts(lessons))
     logs = [*(period.past for period in reversed(periods)), lessons.shards]

@@ -30,7 +30,9 @@ def check(
     events: Source, items: Source | None = None, config: ConfigSource = None, **settings: Any
 ) -> Overview:
     """Read a log as `train` would, and say what it holds, enables and has wrong."""
-    return Dataset.read(events, items, read_config(config, **settings), anonymous=True).overview
+    chosen = read_config(config, **settings)
+    learners_for(chosen.ranker.kind)
+    return Dataset.read(events, items, chosen, anonymous=True).overview
 
 
 def train(
