@@ -132,7 +132,14 @@ def test_a_model_that_has_forgotten_says_so_unless_it_is_given_the_whole_log(col
     old = maylike.train(log[:5000], **QUICK)
     lost = 5000 - len(old.memory.demands)
     assert 2998 <= lost <= 3000
-    assert f"{lost:,} older events no longer count" in str(maylike.update(old, log[5000:]).summary)
+    with pytest.raises(maylike.InputError, match=f"forget {lost:,} of the model's 5,000 events"):
+        maylike.update(old, log[5000:])
+    # However many the new events are, they do not stand for the old.
+    others = log.with_columns(pl.col("user").cast(pl.String) + "-new")
+    if "time" in columns:
+        others = others.with_columns(pl.col("time") + 400 * DAY)
+    forgetful = maylike.update(old, others, update={"forget": True})
+    assert f"{lost:,} older events no longer count" in str(forgetful.summary)
     drift = maylike.update(old, log, shard_events=1000).summary.drift
     assert (drift.counted, drift.lost) == (6000, 0)
     assert drift.new_events == (1000 if "time" in columns else 1000 + lost)

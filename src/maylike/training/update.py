@@ -15,7 +15,7 @@ from maylike.data.joining import some_times
 from maylike.data.memory import remembered, with_memory
 from maylike.data.shards import Shards
 from maylike.embeddings.embedding import Embedding
-from maylike.errors import ConfigError, ModelError
+from maylike.errors import ConfigError, InputError, ModelError
 from maylike.experts import Lessons
 from maylike.kernels.arrays import Bools
 from maylike.model import Model
@@ -29,6 +29,8 @@ from maylike.training.train import ready_config
 
 # With no times, this share of the log stands for the recent days.
 RECENT_SHARE = 0.25
+# An update is refused if more than this share of the model's events would cease to count.
+MOST_DROPPED = 0.1
 # The window ends at this quantile of the times, so that a mistyped date cannot move it.
 _LATEST = 0.999
 _CHECKED_ITEMS, _CHECKED_NEIGHBOURS = 500, 10
@@ -63,6 +65,15 @@ def update(
     marked = _marked(model, dataset).stored()
     shards, is_new = marked.map(lambda pair: pair[0]), marked.map(lambda pair: pair[1])
 
+    counted, added = is_new.total(lambda marks: (len(marks), int(marks.sum())))
+    dropped = _dropped(model, dataset.overview.events, counted, added)
+    if dropped > MOST_DROPPED * _counted(model) and not chosen.update.forget:
+        raise InputError(
+            f"This update would forget {dropped:,} of the model's {_counted(model):,} events, "
+            "since a model remembers only its latest.\nGive it the whole log, or set "
+            "forget = true under [update] in the config."
+        )
+
     guides = {type(expert): expert for expert in old.panel.experts}
     times = some_times(shards.map(lambda log: log.times))
     since = int(np.quantile(times, _LATEST, method="lower")) - int(chosen.update.days * DAY)
@@ -88,9 +99,6 @@ def update(
     )
 
     new_items = int(fresh.catalogue.is_item.sum() - old.catalogue.is_item.sum())
-    counted, added = is_new.total(lambda marks: (len(marks), int(marks.sum())))
-    is_whole = model.memory is None or dataset.overview.events >= _counted(model)
-    dropped = 0 if is_whole else max(_counted(model) - (counted - added), 0)
     drift = Drift(added, new_items, *_movement(old.embedding, fresh.embedding), counted, dropped)
     summary = replace(model.summary, log=dataset.overview, drift=drift)
     memory = None if model.memory is None else remembered(shards)
@@ -107,6 +115,17 @@ def _check_fixed(old: Config, new: Config) -> None:
 
 def _counted(model: Model) -> int:
     return model.summary.drift.counted if model.summary.drift else model.summary.log.events
+
+
+def _dropped(model: Model, given: int, counted: int, added: int) -> int:
+    """How many of the model's events are neither remembered nor given again."""
+    if (memory := model.memory) is None:
+        return 0
+    repeated = given + len(memory.demands) - counted
+    # With no times forgotten events pass for new, so a whole log is known by the remembered ones.
+    if not memory.has_times and given >= _counted(model) and 2 * repeated > len(memory.demands):
+        return 0
+    return max(_counted(model) - (counted - added), 0)
 
 
 def _marked(model: Model, dataset: Dataset) -> Parts[tuple[Histories, Bools]]:
