@@ -18,7 +18,7 @@ from maylike.candidates import Panel
 from maylike.config import Config, Policy
 from maylike.data.asking import Batch, ask_one, checked_k, checked_seed, one_list, policy_with
 from maylike.data.encoding import Encoder
-from maylike.data.engines import shards_of
+from maylike.data.engines import as_one, shards_of
 from maylike.data.histories import Histories
 from maylike.data.inquiries import Inquiry
 from maylike.data.shards import Shards
@@ -140,12 +140,13 @@ class Model:
 
         `events` supplies the histories. With no `requests`, each of its users gets one.
         A `type` column follows if more than items are asked for. `logged` adds all that
-        `maylike.learn` and `maylike.rule_report` need.
+        `maylike.learn` and `maylike.rule_report` need. A Spark DataFrame of events gives one back.
         """
         inquiry = self.inquiry(events, requests)
-        return pl.concat(
-            self.recommend_parts(inquiry, k, logged=logged, seed=seed, progress=progress, **policy)
+        parts = self.recommend_parts(
+            inquiry, k, logged=logged, seed=seed, progress=progress, **policy
         )
+        return as_one(parts, events)
 
     def recommend_parts(
         self,
@@ -226,7 +227,7 @@ class Model:
         """
         self.require_intent()
         inquiry = self.inquiry(events, requests)
-        return pl.concat(self.intent_parts(inquiry, k, reasons=reasons, progress=progress))
+        return as_one(self.intent_parts(inquiry, k, reasons=reasons, progress=progress), events)
 
     def intent_parts(
         self,
@@ -248,7 +249,7 @@ class Model:
     ) -> pl.DataFrame:
         """The columns `user` and `vector`: each history's sequence embedding, or else zeros."""
         self.require_intent()
-        return pl.concat(self.user_vector_parts(self.inquiry(events, requests)))
+        return as_one(self.user_vector_parts(self.inquiry(events, requests)), events)
 
     def user_vector_parts(self, inquiry: Inquiry) -> Parts[pl.DataFrame]:
         with threadpool_limits(1, "blas"):

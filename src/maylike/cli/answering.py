@@ -24,6 +24,7 @@ def recommend(
     events: options.HistoryFiles,
     user: options.User = None,
     requests: options.RequestFile = None,
+    every: Annotated[bool, Option("--all", help="One request for each user of the log.")] = False,
     time: options.Time = None,
     k: options.Count = 10,
     types: options.Types = None,
@@ -39,24 +40,38 @@ def recommend(
         Option(metavar="FILE", help="Also write the cards to this Parquet, to learn from."),
     ] = None,
     items: options.NewItems = None,
-    out: options.ResultFile = None,
+    out: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="A .csv, .tsv, .parquet or .jsonl file; on Spark, also a folder. Default: print.",
+        ),
+    ] = None,
     threads: options.Threads = None,
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
     log_format: options.LogFormat = None,
+    engine: options.Engine = None,
+    master: options.Master = None,
 ) -> None:
     """Recommend items for one user, or for a table of requests."""
-    from maylike.cli.results import check_result_file
+    from maylike.cli.results import check_result_file, spark_writer
     from maylike.writing import CARDS, write_file
 
-    check_whom(user, requests, time)
-    check_result_file(out, [*events, requests, items], model)
+    if not every:
+        check_whom(user, requests, time)
+    elif (user, requests, time) != (None, None, None):
+        raise InputError(
+            "--all answers for every user, so leave out --user, --requests and --time."
+        )
     check_result_file(log, [*events, requests, items], model, CARDS)
     if log is not None and log.exists():
         raise InputError(f"{log} exists, and logged cards cannot be made again. Name a new file.")
-    loaded = with_rules(
-        open_model(model, items, skip_bad_rows, encoding, threads, config, log_format), rules
-    )
+    reading = skip_bad_rows, encoding, threads, config, log_format
+    loaded = with_rules(open_model(model, items, *reading, engine=engine, master=master), rules)
+    write_folder = spark_writer(out, model, loaded.config)
+    file = None if out is None or write_folder else Path(out)
+    check_result_file(file, [*events, requests, items], model)
     inquiry = read_asked(loaded, events, user, requests, time)
     policy: dict[str, Any] = {
         "types": types and types.split(","),
@@ -71,7 +86,10 @@ def recommend(
     if log is not None:
         write_file(results, log, CARDS)
         results = results.map(lambda cards: cards.select(_LOGGED))
-    _deliver(loaded, results, out)
+    if write_folder:
+        write_folder(results)
+    else:
+        _deliver(loaded, results, file)
 
 
 def similar(
@@ -171,7 +189,7 @@ def read_asked(
         # Refused here, since a table would let a placeholder pass as no time.
         as_time(time, settings)
         request["time"] = time
-    inquiry = model.inquiry(events, requests or [request])
+    inquiry = model.inquiry(events, requests if user is None else [request])
     _pass_on(inquiry.notes)
     return inquiry
 
@@ -184,12 +202,13 @@ def open_model(
     threads: int | None,
     config: Path | None = None,
     log_format: str | None = None,
+    **flags: Any,
 ) -> "maylike.Model":
     from maylike.reading.items import read_items
 
     model = maylike.load(folder)
     chosen = options.settings(
-        [model.config, config], skip_bad_rows, encoding, log_format, threads=threads
+        [model.config, config], skip_bad_rows, encoding, log_format, threads=threads, **flags
     )
     if items is None:
         return replace(model, config=chosen)

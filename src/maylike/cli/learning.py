@@ -24,11 +24,16 @@ def check(
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
     log_format: options.LogFormat = None,
+    engine: options.Engine = None,
+    master: options.Master = None,
 ) -> None:
     """Say what a log holds, what it enables, and what is wrong with it."""
     from maylike.cli.checking import show_check
 
-    show_check(events, items, options.settings(config, skip_bad_rows, encoding, log_format))
+    flags = {"engine": engine, "master": master}
+    show_check(
+        events, items, options.settings(config, skip_bad_rows, encoding, log_format, **flags)
+    )
 
 
 def train(
@@ -46,9 +51,12 @@ def train(
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
     log_format: options.LogFormat = None,
+    engine: options.Engine = None,
+    master: options.Master = None,
 ) -> None:
     """Learn a model from a log."""
-    flags = {"seed": seed, "threads": threads, "embedding": {"device": device}}
+    flags: dict[str, Any] = {"seed": seed, "threads": threads, "embedding": {"device": device}}
+    flags |= {"engine": engine, "master": master}
     flags |= model_flags(labels, label_attribute, goals, sequence)
     chosen = options.settings(config, skip_bad_rows, encoding, log_format, **flags)
     make(partial(maylike.train, events, items, chosen, labels=labels), out)
@@ -81,13 +89,14 @@ def embed(
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
     log_format: options.LogFormat = None,
+    engine: options.Engine = None,
+    master: options.Master = None,
 ) -> None:
     """Learn only the items' vectors, for similar items and re-ranking by cosine."""
     flags = {"preset": preset, "dim": dim, "window": window, "negatives": negatives}
     flags |= {"epochs": epochs, "min_count": min_count, "device": device}
-    chosen = options.settings(
-        config, skip_bad_rows, encoding, log_format, seed=seed, threads=threads, embedding=flags
-    )
+    run = {"seed": seed, "threads": threads, "engine": engine, "master": master}
+    chosen = options.settings(config, skip_bad_rows, encoding, log_format, embedding=flags, **run)
     if study := make(partial(maylike.embed, events, items, chosen), out).summary.embedding:
         display.out.print()
         rows = [(n, each.training, each.validation or "") for n, each in enumerate(study.losses, 1)]
@@ -106,12 +115,15 @@ def update(
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
     log_format: options.LogFormat = None,
+    engine: options.Engine = None,
+    master: options.Master = None,
 ) -> None:
     """Make a new model from an old one and new events, and report the drift."""
     if out.resolve().is_relative_to(model.resolve()):
         raise InputError("An update never changes the old model. Give --out another folder.")
     old = maylike.load(model)
-    flags = {"threads": threads, "embedding": {"device": device}, "update": {"days": days}}
+    flags: dict[str, Any] = {"embedding": {"device": device}, "update": {"days": days}}
+    flags |= {"threads": threads, "engine": engine, "master": master}
     chosen = options.settings([old.config, config], skip_bad_rows, encoding, log_format, **flags)
     make(partial(maylike.update, old, events, items, chosen), out)
 
@@ -152,15 +164,16 @@ def evaluate(
     skip_bad_rows: options.SkipBadRows = False,
     encoding: options.Encoding = None,
     log_format: options.LogFormat = None,
+    engine: options.Engine = None,
+    master: options.Master = None,
 ) -> None:
     """Train on the earlier part of a log, and measure accuracy on the rest."""
     from maylike.cli.results import check_result_file, is_shown, write_results
     from maylike.report import HTML, write_report
 
     flags = model_flags(labels, label_attribute, goals, sequence)
-    chosen = options.settings(
-        config, skip_bad_rows, encoding, log_format, seed=seed, threads=threads, **flags
-    )
+    flags |= {"seed": seed, "threads": threads, "engine": engine, "master": master}
+    chosen = options.settings(config, skip_bad_rows, encoding, log_format, **flags)
     check_result_file(out, [*events, items, labels])
     check_result_file(report, [*events, items, labels], formats=HTML, option="--report")
     card: Evaluation | None = None

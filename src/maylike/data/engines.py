@@ -9,8 +9,10 @@ import polars as pl
 from maylike.config import Config
 from maylike.data.shards import Shards, read_shards
 from maylike.errors import needing
+from maylike.parts import Parts
 from maylike.reading.events import Events
 from maylike.reading.files import Source
+from maylike.reading.frames import is_spark_frame
 
 
 def shards_of(
@@ -30,6 +32,15 @@ def shards_of(
     return read_spark_shards(source, config, allow_empty=allow_empty)
 
 
+def as_one(tables: Parts[pl.DataFrame], source: object) -> Any:
+    """The tables end to end: a Spark DataFrame if the log was one, and else a Polars frame."""
+    if not is_spark_frame(source):
+        return pl.concat(tables)
+    from maylike.data.spark.results import as_frame
+
+    return as_frame(tables)
+
+
 def is_for_spark(source: object, config: Config) -> bool:
     """A frame is read where it is, whatever the engine. The engine decides for paths."""
     given = source if isinstance(source, list | tuple) else [source]
@@ -40,10 +51,6 @@ def is_for_spark(source: object, config: Config) -> bool:
 
 def uses_spark(config: Config) -> bool:
     return config.engine == "spark" or bool(config.master)
-
-
-def is_spark_frame(value: Any) -> bool:
-    return type(value).__module__.startswith("pyspark.")
 
 
 def needing_spark() -> AbstractContextManager[None]:

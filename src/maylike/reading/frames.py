@@ -32,6 +32,10 @@ def is_frame(value: object) -> bool:
     return isinstance(value, pl.LazyFrame) or hasattr(value, "columns")
 
 
+def is_spark_frame(value: object) -> bool:
+    return type(value).__module__.startswith("pyspark.")
+
+
 def with_last(values: Iterable[Value]) -> Iterator[tuple[Value, bool]]:
     """Each value, and whether it is the last."""
     waiting: list[Value] = []
@@ -45,6 +49,9 @@ def with_last(values: Iterable[Value]) -> Iterator[tuple[Value, bool]]:
 
 def sheets_of(source: Any, name: str, rows: int) -> Iterator[Sheet]:
     """A frame or a list of dicts in pieces. Even an empty one gives a sheet."""
+    if is_spark_frame(source) and not _is_pandas(source):
+        # Items, requests or labels. Spark's own stream of batches fails on a timestamp.
+        source = source.toArrow()
     if isinstance(source, list | tuple | pl.DataFrame) or _is_pandas(source):
         sliced = source.iloc if _is_pandas(source) else source
         for start in range(0, max(len(source), 1), rows):

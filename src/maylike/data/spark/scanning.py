@@ -1,6 +1,5 @@
 """Parquet files or a Spark DataFrame as streams of sheets, one stream for each partition."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from maylike.data.spark.failures import explained
 from maylike.data.spark.parts import SparkParts
-from maylike.data.spark.session import session_for
+from maylike.data.spark.session import located, session_for
 from maylike.errors import InputError
 from maylike.reading.files import _by_number
 from maylike.reading.frames import sheet_of
@@ -89,12 +88,12 @@ def _listed(session: SparkSession, patterns: Sequence[str]) -> dict[str, _File]:
     files: dict[str, _File] = {}
     lister = session.read.format("binaryFile").option("recursiveFileLookup", "true")
     for pattern in patterns:
-        pattern = os.path.expanduser(pattern)  # noqa: PTH111 - a URL is no Path.
+        place = located(session, pattern)
         with explained(f"Cannot read {pattern}", "Check the path. Every executor must reach it."):
-            names = sorted(map(_plain, lister.load(pattern).inputFiles()), key=_by_number)
+            names = sorted(map(_plain, lister.load(place).inputFiles()), key=_by_number)
         if not names:
             raise InputError(f"{pattern} holds no files.\nCheck the export that wrote it.")
-        given = set(os.path.abspath(pattern).split("/"))  # noqa: PTH100
+        given = set(place.split("/"))
         for name in names:
             _check_name(name)
             files.setdefault(name, _File(len(files), _fields_of(name, given)))

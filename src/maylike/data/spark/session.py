@@ -48,6 +48,14 @@ def session_for(master: str, given: SparkSession | None = None) -> SparkSession:
     return session
 
 
+def located(session: SparkSession, name: str) -> str:
+    """A path as Python means it. Java knows no ~, and stays in the folder where it started."""
+    home = session._jsc.hadoopConfiguration().get("fs.defaultFS")
+    if re.match(r"\w{2,}:/", name) or not home.startswith("file:"):
+        return name
+    return str(Path(name).expanduser().absolute())
+
+
 def _started(master: str) -> SparkSession:
     if master and not _MASTER.fullmatch(master):
         raise ConfigError(
