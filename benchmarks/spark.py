@@ -13,6 +13,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,10 @@ from typing import Any
 from contest import print_table
 
 KINDS = ("driver", "workers", "Java")
+# What the driver does alone is the same for both engines, and is turned down. One thread makes
+# the two models comparable byte for byte.
+SETTINGS = {"threads": 1, "ranker": {"requests": 3000, "trees": 20}, "embedding": {"epochs": 1}}
+TESTED = 5000
 
 
 def family(process: int) -> Iterator[int]:
@@ -37,10 +42,20 @@ def read(path: Path) -> str:
         return ""
 
 
+def megabytes(folder: Path) -> int:
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                size += Path(parent, name).stat().st_size
+    return size // 2**20
+
+
 class Meter:
     """A `Progress` that charges each stage with what was spent while it ran."""
 
-    def __init__(self) -> None:
+    def __init__(self, disk: Path) -> None:
+        self.disk = disk
         self.stages: dict[str, Counter[str]] = defaultdict(Counter)
         self.peaks: Counter[str] = Counter()
         self.context: Any = None
@@ -66,7 +81,7 @@ class Meter:
             listed = self.context._jsc.sc().statusStore().executorList(True)
             executors = [listed.apply(number) for number in range(listed.size())]
             spent["shuffled"] = sum(each.totalShuffleWrite() for each in executors)
-            self.peaks |= Counter({"stored": sum(each.diskUsed() for each in executors) // 2**20})
+            self.peaks |= Counter({"Spark's disk": megabytes(self.disk)})
         return spent
 
     def _look_at(self, process: int) -> None:
@@ -91,7 +106,7 @@ def start_spark(master: str, scratch: Path, meter: Meter) -> Any:
     # A cluster on one machine writes in Spark's home.
     for name in ("bin", "jars"):
         (scratch / name).symlink_to(Path(pyspark.__file__).parent / name)
-    os.environ["SPARK_HOME"] = str(scratch)
+    os.environ |= {"SPARK_HOME": str(scratch), "SPARK_LOCAL_DIRS": str(meter.disk)}
     unpack = parts.unpack
 
     def counted(data: bytes) -> Any:
@@ -109,12 +124,14 @@ def run(given: argparse.Namespace, master: str, scratch: Path) -> dict[str, Any]
 
     import maylike
     from maylike.data.spark.results import write_folder
+    from maylike.evaluation import evaluate
     from maylike.writing import TABLES, write_file
 
-    meter = Meter()
+    evaluate.REQUESTS = TESTED
+    meter = Meter(scratch / "spark")
     events, items = given.folder / "events.parquet", given.folder / "items.parquet"
     session = start_spark(master, scratch, meter) if master else None
-    settings = [given.config, {"master": master, "shard_events": given.shard_events}]
+    settings = [SETTINGS, given.config, {"master": master, "shard_events": given.shard_events}]
     tested = maylike.evaluate(events, items if items.exists() else None, settings, progress=meter)
     meter("Saving")
     tested.model.save(scratch / "model")
@@ -144,7 +161,7 @@ def run(given: argparse.Namespace, master: str, scratch: Path) -> dict[str, Any]
         # Each array is named by its checksum.
         "experts": {each["#kind"]: each for each in experts},
         "requests": len(requests),
-        "model": sum(each.stat().st_size for each in (scratch / "model").rglob("*")) // 2**20,
+        "model": megabytes(scratch / "model"),
     }
 
 
@@ -163,9 +180,9 @@ def report(local: dict[str, Any], spark: dict[str, Any]) -> None:
 
     def row(name: str, here: Counter[str], there: Counter[str]) -> tuple[object, ...]:
         cpu = here["driver"], *(there[kind] for kind in KINDS)
-        megabytes = (there[kind] / 2**20 for kind in ("shuffled", "fetched"))
+        moved = (there[kind] / 2**20 for kind in ("shuffled", "fetched"))
         walls = (f"{each['seconds']:.0f}" for each in (here, there))
-        return name, *(f"{each / millions:.1f}" for each in (*cpu, *megabytes)), *walls
+        return name, *(f"{each / millions:.1f}" for each in (*cpu, *moved)), *walls
 
     stages = [(n, local["stages"].get(n, Counter()), own) for n, own in spark["stages"].items()]
     stages.append(("All", *(sum(each["stages"].values(), Counter()) for each in runs.values())))

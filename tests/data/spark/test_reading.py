@@ -82,6 +82,17 @@ def test_anonymous_events_join_their_account_in_another_shard(spark, tmp_path):
     assert events["user"].n_unique() == 30
 
 
+def test_parquet_as_pandas_writes_it_gives_the_same_times_or_is_refused(spark, tmp_path):
+    table = pl.DataFrame({"user": [2**63 + 1, 5], "item": ["x", "y"], "time": [NOON, NOON]})
+    table = table.cast({"user": pl.UInt64, "item": pl.Categorical, "time": pl.Datetime("ns")})
+    table = table.with_columns(starts=pl.col("time").dt.replace_time_zone("UTC"), query=None)
+    table.write_parquet(path := tmp_path / "log.parquet", use_pyarrow=True)
+    assert_same_shards(shards_of(path, read_config(engine="spark")), shards_of(path, read_config()))
+    assert spark.conf.get("spark.sql.legacy.parquet.nanosAsLong") == "false"
+    with pytest.raises(SparkError, match=r"Illegal Parquet type.*\n.*nanoseconds"):
+        shards_of(path, read_config(engine="spark", data={"timezone": "Asia/Shanghai"}))
+
+
 def test_a_bad_row_is_refused_by_its_file_and_row(spark, tmp_path):
     table = pl.DataFrame({"user": ["a", "b", None], "item": ["x", "y", "z"]})
     table.write_parquet(path := tmp_path / "log.parquet")

@@ -15,7 +15,7 @@ from maylike.parts import LocalParts
 
 @pytest.fixture
 def no_session(monkeypatch):
-    monkeypatch.setattr(SparkSession, "getActiveSession", lambda: None)
+    monkeypatch.setattr(SparkSession, "active", lambda: None)
     monkeypatch.setattr(SparkSession.Builder, "getOrCreate", lambda _: pytest.fail("It started."))
 
 

@@ -26,17 +26,10 @@ def pack(value: object) -> bytes:
 
 def pack_without(value: object, kind: type) -> tuple[bytes, list[Any]]:
     """The value less its instances of `kind`, and those, which `unpack` needs back."""
-    apart: dict[int, tuple[int, Any]] = {}
-
-    class Packer(_Packer):
-        def persistent_id(self, part: Any) -> int | None:
-            if type(part) is not kind:
-                return None
-            return apart.setdefault(id(part), (len(apart), part))[0]
-
     file = io.BytesIO()
-    Packer(file, pickle.HIGHEST_PROTOCOL).dump(value)
-    return file.getvalue(), [part for _, part in apart.values()]
+    packer = _SortingPacker(file, kind)
+    packer.dump(value)
+    return file.getvalue(), [part for _, part in packer.apart.values()]
 
 
 def unpack(data: bytes, apart: Sequence[Any] = ()) -> Any:
@@ -66,6 +59,19 @@ class _Packer(CloudPickler):  # type: ignore[misc]
             state = {name: each for name, each in vars(value).items() if name not in cached}
             return copyreg.__newobj__, (type(value),), state  # type: ignore[attr-defined]
         return super().reducer_override(value)
+
+
+class _SortingPacker(_Packer):
+    def __init__(self, file: io.BytesIO, kind: type) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._kind = kind
+        # Each instance after its number, by its `id`.
+        self.apart: dict[int, tuple[int, Any]] = {}
+
+    def persistent_id(self, value: Any) -> int | None:
+        if type(value) is not self._kind:
+            return None
+        return self.apart.setdefault(id(value), (len(self.apart), value))[0]
 
 
 class _Unpacker(pickle.Unpickler):

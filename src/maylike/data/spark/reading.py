@@ -94,7 +94,7 @@ def _scan_of(source: Any, config: Config) -> Scan:
             "events: the Spark engine reads Parquet paths, or one Spark DataFrame.\n"
             "Join several with unionByName, and convert pandas-on-Spark with to_spark."
         )
-    return scan_parquet(list(map(os.fspath, given)), config.master, rows)
+    return scan_parquet(list(map(os.fspath, given)), config, rows)
 
 
 def _checked(

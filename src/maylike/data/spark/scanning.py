@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -12,6 +13,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 
+from maylike.config import Config
 from maylike.data.spark.failures import explained
 from maylike.data.spark.parts import SparkParts
 from maylike.data.spark.session import located, session_for
@@ -26,6 +28,11 @@ Stream: TypeAlias = Iterator[tuple[Place, Sheet]]
 
 _OTHER_FORMATS = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|inter|xls\w?|ods|db|sqlite3?)(\.\w+)?$")
 _HAS_SECRET = re.compile(r"\w+://[^/]*:[^/]*@|postgres(ql)?:/")
+_NANOSECONDS_AS_NUMBERS = "spark.sql.legacy.parquet.nanosAsLong"
+_PARQUET_ADVICE = (
+    "Spark needs whole Parquet files whose columns agree in type, and with a timezone in the "
+    "config, no times in nanoseconds."
+)
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -51,21 +58,33 @@ def scan_frame(frame: DataFrame, noun: str, rows: int) -> Scan:
     return _scan(frame, frame.columns, noun, partial(_frame_sheets, noun, rows))
 
 
-def scan_parquet(patterns: Sequence[str], master: str, rows: int) -> Scan:
+def scan_parquet(patterns: Sequence[str], config: Config, rows: int) -> Scan:
     """Files, folders and globs, wherever Spark can reach."""
     # Before the wait for a session.
     for pattern in patterns:
         _check_name(pattern)
-    session = session_for(master)
+    session = session_for(config.master)
     files = _listed(session, patterns)
-    advice = "Spark reads Parquet files whose columns agree in type. Or give it a DataFrame."
-    with explained(f"Cannot read {patterns[0]}", advice):
-        literal = [re.sub(r"([\\*?\[\]{}])", r"\\\1", name) for name in files]
-        frame = session.read.option("mergeSchema", "true").parquet(*literal)
-    # Spark deals out files by size, so each row must say where it is from.
-    origin = frame.metadataColumn("_metadata")
-    placed = frame.select("*", origin["file_path"], origin["row_index"])
-    return _scan(placed, frame.columns, patterns[0], partial(_file_sheets, files, rows))
+    literal = [re.sub(r"([\\*?\[\]{}])", r"\\\1", name) for name in files]
+    # Spark has no nanoseconds, which pandas writes. As numbers they are right only in UTC.
+    with _setting(session, _NANOSECONDS_AS_NUMBERS, config.data.timezone == "UTC"):
+        with explained(f"Cannot read {patterns[0]}", _PARQUET_ADVICE):
+            frame = session.read.option("mergeSchema", "true").parquet(*literal)
+        # Spark deals out files by size, so each row must say where it is from.
+        origin = frame.metadataColumn("_metadata")
+        placed = frame.select("*", origin["file_path"], origin["row_index"])
+        return _scan(placed, frame.columns, patterns[0], partial(_file_sheets, files, rows))
+
+
+@contextmanager
+def _setting(session: SparkSession, name: str, value: bool) -> Iterator[None]:
+    """The session may be the user's own."""
+    before = session.conf.get(name)
+    session.conf.set(name, value)
+    try:
+        yield
+    finally:
+        session.conf.set(name, str(before))
 
 
 def _check_name(name: str) -> None:

@@ -6,11 +6,13 @@ import re
 import shutil
 import sys
 import warnings
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from weakref import WeakSet
 
 from pyspark import SparkContext
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from maylike.data.spark.failures import explained
@@ -27,7 +29,7 @@ _checked: WeakSet[SparkContext] = WeakSet()
 
 def session_for(master: str, given: SparkSession | None = None) -> SparkSession:
     """`given`, or else the running session, or else a new one that lasts as long as the process."""
-    session = given or SparkSession.getActiveSession() or _started(master)
+    session = given or _running() or _started(master)
     if not isinstance(session, SparkSession) or "connect" in type(session).__module__:
         raise SparkError(
             "Spark Connect has no RDDs, which maylike needs.\n"
@@ -56,6 +58,12 @@ def located(session: SparkSession, name: str) -> str:
     return str(Path(name).expanduser().absolute())
 
 
+def _running() -> SparkSession | None:
+    with suppress(PySparkRuntimeError):
+        return SparkSession.active()
+    return None
+
+
 def _started(master: str) -> SparkSession:
     if master and not _MASTER.fullmatch(master):
         raise ConfigError(
@@ -72,10 +80,10 @@ def _started(master: str) -> SparkSession:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     if master.startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        builder = builder.config("spark.ui.enabled", "false")
+        # A cluster's warnings matter, such as that it has no room. These do not.
+        builder = builder.config("spark.ui.enabled", "false").config("spark.log.level", "OFF")
     settings = {
         "spark.app.name": "maylike",
-        "spark.log.level": "OFF",
         "spark.ui.showConsoleProgress": "false",
         # Merged counts are as large as the model needs.
         "spark.driver.maxResultSize": "0",
