@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from clusters import MASTER
-from logs import ring
+from logs import DAY, ring
 from polars.testing import assert_frame_equal
 
 import maylike
@@ -108,6 +108,17 @@ def test_embed_saves_an_ordinary_model(run, folder, received):
 
 
 @pytest.mark.usefixtures("spark")
+def test_an_update_gives_the_same_model(run, folder, received):
+    later = ring(seed=1).with_columns(pl.col("time") + 10 * DAY)
+    later.write_parquet("later.parquet")
+    line = f"update {folder}/model later.parquet --config {folder}/small.toml"
+    assert run(f"{line} --engine spark --out remote").code == 0
+    assert received
+    assert run(f"{line} --out local").code == 0
+    assert Path("remote/manifest.json").read_text() == Path("local/manifest.json").read_text()
+
+
+@pytest.mark.usefixtures("spark")
 def test_executors_write_the_results(run, folder, received):
     line = f"recommend {folder}/model --all --config {folder}/small.toml --events {folder}/log"
     assert run(f"{line}/*.parquet --out local.parquet").code == 0
@@ -135,11 +146,9 @@ def test_a_spark_frame_of_events_gives_one_of_results(spark, folder, ring_model)
     assert_frame_equal(found.cast(dict(expected.drop("request").schema)), expected.drop("request"))
 
 
-@pytest.mark.parametrize(
-    "line", ["check", "train --out new", "evaluate", "update {folder}/model --out new"]
-)
-def test_each_command_takes_the_engine(run, folder, line):
-    refused = run(f"{line.format(folder=folder)} log.csv --engine spark")
+@pytest.mark.parametrize("line", ["check", "train --out new", "evaluate"])
+def test_each_command_takes_the_engine(run, line):
+    refused = run(f"{line} log.csv --engine spark")
     assert refused.code == 2
     assert "the Spark engine reads only Parquet" in refused.err
 
