@@ -143,3 +143,11 @@ def test_a_model_that_has_forgotten_says_so_unless_it_is_given_the_whole_log(col
     drift = maylike.update(old, log, shard_events=1000).summary.drift
     assert (drift.counted, drift.lost) == (6000, 0)
     assert drift.new_events == (1000 if "time" in columns else 1000 + lost)
+
+
+def test_a_whole_log_of_one_date_loses_nothing(monkeypatch):
+    monkeypatch.setattr("maylike.data.memory.REMEMBERED", 2002)
+    log = ring(users=1200).with_columns(time=pl.lit("2026-03-14"))
+    old = maylike.train(log[:5000], leave_out=["embedding"], ranker={"requests": 0})
+    drift = maylike.update(old, log).summary.drift
+    assert (drift.counted, drift.lost) == (6000, 0)

@@ -122,8 +122,8 @@ def _dropped(model: Model, given: int, counted: int, added: int) -> int:
     if (memory := model.memory) is None:
         return 0
     repeated = given + len(memory.demands) - counted
-    # With no times forgotten events pass for new, so a whole log is known by the remembered ones.
-    if not memory.has_times and given >= _counted(model) and 2 * repeated > len(memory.demands):
+    # Without exact times forgotten events pass for new, so the remembered ones show a whole log.
+    if given >= _counted(model) and 2 * repeated > len(memory.demands):
         return 0
     return max(_counted(model) - (counted - added), 0)
 
