@@ -43,12 +43,17 @@ class SharedAttributes(Expert):
         if not len(catalogue.traits):
             given = len(catalogue.table.columns) > 1
             raise NothingToLearn("no two items share a value" if given else "no item attributes")
-        guide, popularity = lessons.guide(cls), lessons.fitted(Popularity)
-        columns = guide.own_columns if guide else min(len(catalogue.traits.columns), OWN_SIGNALS)
+        popularity, columns = lessons.fitted(Popularity), lessons.chosen(cls)
+        if columns is None:
+            columns = min(len(catalogue.traits.columns), OWN_SIGNALS)
         return cls(catalogue, popularity, _holders(catalogue, popularity), columns)
 
     def adapted(self, catalogue: Catalogue, config: Config) -> Self:
         return replace(self, catalogue=catalogue, holders=_holders(catalogue, self.popularity))
+
+    @property
+    def choices(self) -> int:
+        return self.own_columns
 
     @property
     def traits(self) -> Traits:

@@ -1,7 +1,7 @@
 """What an expert is. To add one, subclass `Expert` and pass the class to `train`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
@@ -25,17 +25,18 @@ class Lessons:
     `shards` hold the whole log, each with some of its users. An expert counts in each, adds up,
     and prunes last. What it maps over them may run elsewhere, so that must not hold the lessons.
 
-    `guides` are the experts of a model whose ranker this one must suit, so any choice that they
-    made holds here too. In an update, `recent` is the part of the log to fine-tune on,
-    and `is_new` marks each shard's events that the guides have not seen.
+    `choices` are those of the experts on which a ranker was learned, and must hold here too.
+    In an update, `guides` are the earlier model's experts, `recent` is the part of the log to
+    fine-tune on, and `is_new` marks each shard's events that the guides have not seen.
     """
 
     shards: Parts[Histories]
     catalogue: Catalogue
     config: Config
-    guides: dict[type, "Expert"] = field(default_factory=dict)
+    guides: Mapping[type, "Expert"] = field(default_factory=dict)
     recent: Parts[Histories] | None = None
     is_new: Parts[Bools] | None = None
+    choices: dict[type, Any] = field(default_factory=dict)
     _fitted: dict[type, "Expert"] = field(default_factory=dict)
 
     @cached_property
@@ -61,6 +62,10 @@ class Lessons:
     def guide(self, kind: type[Kind]) -> Kind | None:
         return cast(Kind | None, self.guides.get(kind))
 
+    def chosen(self, kind: type["Expert"]) -> Any:
+        """The `choices` that an expert of this class must keep to, or None."""
+        return self.guides[kind].choices if kind in self.guides else self.choices.get(kind)
+
     def adopt(self, experts: Iterable["Expert"]) -> None:
         """Take experts that were fitted to this log elsewhere."""
         self._fitted.update({type(expert): expert for expert in experts})
@@ -69,8 +74,6 @@ class Lessons:
         """The expert of a class, fitted once however many others build on it."""
         if kind not in self._fitted:
             self._fitted[kind] = kind.fit(self)
-            # Or two whole models would be in memory at once.
-            self.guides.pop(kind, None)
         return cast(Kind, self._fitted[kind])
 
 
@@ -108,6 +111,11 @@ class Expert(ABC):
     @abstractmethod
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         """Why a demand was proposed, in words for the visitor."""
+
+    @property
+    def choices(self) -> Any:
+        """What fitting settled about the signals. Keep it small: it outlasts the expert."""
+        return None
 
     @property
     def signals(self) -> tuple[str, ...]:

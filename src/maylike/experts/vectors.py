@@ -10,7 +10,7 @@ from maylike.config import Config
 from maylike.data.catalogue import Catalogue
 from maylike.data.filters import Selection
 from maylike.data.queries import LATEST, RECENT, SECONDS_AGO, Queries
-from maylike.embeddings.embedding import Embedding
+from maylike.embeddings.embedding import Embedding, Study
 from maylike.embeddings.neighbourhoods import neighbourhoods
 from maylike.embeddings.schedule import Plan
 from maylike.errors import NothingToLearn
@@ -49,16 +49,20 @@ class Embedded(Follower):
 
     embedding: Embedding
 
+    @property
+    def choices(self) -> Study:
+        return self.embedding.study
+
     @classmethod
     def learned(cls, lessons: Lessons, report: Report = silent) -> Embedding:
         catalogue, config, guide = lessons.catalogue, lessons.config, lessons.guide(cls)
-        if guide is None:
+        if (study := lessons.chosen(cls)) is None:
             return Embedding.learn(lessons.shards, catalogue, config, None, None, report)
-        plan = guide.embedding.study.plan
-        if lessons.recent is None:
+        plan = study.plan
+        if guide is None or lessons.recent is None:
             fresh = Embedding.learn(lessons.shards, catalogue, config, plan, None, report)
             # The curve of the run that chose the plan.
-            return replace(fresh, study=replace(fresh.study, losses=guide.embedding.study.losses))
+            return replace(fresh, study=replace(fresh.study, losses=study.losses))
         brief = Plan(
             plan.exponent, config.update.epochs or max(round(FINE_TUNING * plan.epochs), 2)
         )
@@ -68,7 +72,7 @@ class Embedded(Follower):
             )
         except NothingToLearn:
             return guide.embedding.adapted(catalogue, config)
-        return replace(tuned, study=guide.embedding.study)
+        return replace(tuned, study=study)
 
 
 @dataclass(frozen=True)

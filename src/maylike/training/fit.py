@@ -60,12 +60,11 @@ def fit(lessons: Lessons, kinds: Sequence[type[Expert]], progress: Progress) -> 
     revisit_share = float(revisits / (firsts + revisits))
     repeats = revisit_share >= LEAST_REVISITS if config.repeats is None else config.repeats
     rankers = _rehearsed(lessons, kinds, repeats, progress)
-    rehearsed = {*lessons.guides}
     whole, left_out = unranked(lessons, kinds, repeats, partial(progress, "Fitting experts"))
     if not rankers.described:
         return Fitted(whole, left_out | rankers.left_out, revisit_share, {})
 
-    experts = whole.panel.experts
+    experts, rehearsed = whole.panel.experts, lessons.choices
     left_out |= {each.name: _TOO_LATE for each in experts if type(each) not in rehearsed}
     panel = Panel.untried(tuple(each for each in experts if type(each) in rehearsed))
     if panel.columns != rankers.columns or rankers.trust is None:

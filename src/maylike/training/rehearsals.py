@@ -105,16 +105,16 @@ def rehearsals(
     periods: Iterable[Period],
     report: Report,
 ) -> Iterator[Rehearsal]:
-    """The first one's experts guide the later ones, and then `lessons`."""
+    """The first one's experts make the choices, for the later ones and for `lessons`."""
     halves, columns = 2 * _period_count(lessons), None
     for number, period in enumerate(periods):
         fitting, replaying = (part_of(report, 2 * number + half, halves) for half in range(2))
-        earlier = Lessons(period.past, lessons.catalogue, lessons.config, {**lessons.guides})
+        earlier = Lessons(period.past, lessons.catalogue, lessons.config, choices=lessons.choices)
         earlier.adopt(period.ready)
         recommender, _ = unranked(earlier, kinds, repeats, fitting)
         if columns is None:
-            lessons.guides.update({type(each): each for each in recommender.panel.experts})
-            kinds, columns = [*lessons.guides], recommender.panel.columns
+            lessons.choices.update({type(each): each.choices for each in recommender.panel.experts})
+            kinds, columns = [*lessons.choices], recommender.panel.columns
         if recommender.panel.columns != columns:
             return
         yield Rehearsal(recommender, period, replaying)
