@@ -1,5 +1,6 @@
 """Finds the users who are too busy to be people."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,8 @@ def people_in(log: Shards) -> Shards:
         f"Left out as bots, for acting far more than anyone else: {len(bots):,} of "
         f"{frequencies.sum():,} users, with {bots['count'].sum():,} events."
     )
-    return Shards(log.tables.map(lambda table: table.filter(~is_bot)), (*log.notes, note))
+    tables = log.tables.map(lambda table: table.filter(~is_bot))
+    return replace(log, tables=tables, notes=(*log.notes, note))
 
 
 def without_bots(events: Events) -> Events:
