@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 from numba import config
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 # It holds the options that every kernel is compiled with.
 _OPTIONS_FILE = str(Path(__file__).with_name("jit.py"))
@@ -30,7 +31,11 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._turn_to(signature, context.codegen())
-        return super().load_overload(signature, context)
+        # Numba's own method first imports all of its compiler, and SciPy's linear algebra with it.
+        # Code that is already compiled needs only the runtime.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         self._turn_to(signature, compiled.codegen)
