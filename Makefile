@@ -21,7 +21,9 @@ lint: install
 	$(BIN)/lint-imports
 
 # The demo compiles most kernels once, where each of the tests' workers would compile them all.
+# The bytecode halves the start of each command that a test runs.
 kernels: install
+	$(BIN)/python -m compileall -q src
 	rm -rf .venv/demo
 	$(BIN)/maylike demo --no-serve --out .venv/demo > /dev/null
 

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from maylike.model import Model, Recommendation, load
     from maylike.report import write_report
     from maylike.store import export, import_events, open_store
+    from maylike.training.checking import check
     from maylike.training.clicks import learn
-    from maylike.training.train import check, embed, train
+    from maylike.training.train import embed, train
     from maylike.training.update import update
     from maylike.tuning.tune import tune
 
@@ -54,7 +55,7 @@ _HOMES = {
     "Intent": "intent.evidence",
     "Model": "model",
     "Recommendation": "model",
-    "check": "training.train",
+    "check": "training.checking",
     "embed": "training.train",
     "evaluate": "evaluation.evaluate",
     "evaluate_intent": "evaluation.intent",

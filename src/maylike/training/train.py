@@ -1,4 +1,4 @@
-"""`maylike.check`, `maylike.train` and `maylike.embed`."""
+"""`maylike.train` and `maylike.embed`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,6 @@ from typing import Any
 from maylike.config import Config, ConfigSource, IntentSettings, read_config
 from maylike.data.dataset import Dataset
 from maylike.data.memory import remembered
-from maylike.data.overview import Overview
 from maylike.embeddings.runs import device_named
 from maylike.errors import ConfigError, InputError, NothingToLearn
 from maylike.experts import BUILT_IN, Expert, Lessons
@@ -24,15 +23,6 @@ from maylike.sequence.extra import require_training
 from maylike.summary import Summary
 from maylike.training.fit import fit
 from maylike.training.rehearsals import recommender_of
-
-
-def check(
-    events: Source, items: Source | None = None, config: ConfigSource = None, **settings: Any
-) -> Overview:
-    """Read a log as `train` would, and say what it holds, enables and has wrong."""
-    chosen = read_config(config, **settings)
-    learners_for(chosen.ranker.kind)
-    return Dataset.read(events, items, chosen, anonymous=True).overview
 
 
 def train(
