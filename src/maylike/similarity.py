@@ -26,6 +26,7 @@ AVERSION = 0.5
 COVISIT_WEIGHT = 1.0
 
 _AS_GIVEN = np.ones((2, 2), np.float32)
+_NO_ITEMS = Ragged.empty(1)
 
 
 class Similar(NamedTuple):
@@ -44,6 +45,8 @@ class Similarity:
     def asked(self, items: Any, km: float | None) -> Ragged:
         """One item or several, as a list, once each is known to have what the search needs."""
         several = isinstance(items, Iterable) and not isinstance(items, str)
+        if isinstance(items, tuple) and not items:
+            return _NO_ITEMS
         strangers: dict[str, int] = {}
         given = one_list(self.catalogue.demands, items if several else [items], strangers)
         if strangers:
@@ -68,26 +71,30 @@ class Similarity:
         if km is not None and not (isinstance(km, Real) and km > 0):
             raise InputError(f"The distance is a number of kilometres above 0, and not {km!r}.")
         among = self.catalogue.selection(where, self._searchable)
-        shares = [each.with_values(np.ones(len(each.keys))).normalised() for each in (like, unlike)]
-        given = shares[0].joined(shares[1].with_values(-AVERSION * shares[1].values))
+        liked = given = _in_equal_shares(like)
+        if len(unlike.keys):
+            averse = _in_equal_shares(unlike)
+            given = liked.joined(averse.with_values(-AVERSION * averse.values))
         centres = self.embedding.centres(given)
-        links = Ragged.empty(0, 1) if self.covisits is None else self.covisits.neighbours
-        together = spread(shares[0], links).lists
+        together = None if self.covisits is None else spread(liked, self.covisits.neighbours).lists
         if km is None:
             count = k + int(given.lengths.max(initial=0))
             pool = self.embedding.index.nearest(centres, count, among, threads=1)
-            if len(together.keys):
+            if together is not None and len(together.keys):
                 pool = pooled([pool, together], _AS_GIVEN).lists
         else:
             near = self.catalogue.places.within(self.catalogue.places.points[like.keys], km)
-            entries = shares[0]._replace(keys=np.arange(len(like.keys), dtype=np.int32))
+            entries = liked._replace(keys=np.arange(len(like.keys), dtype=np.int32))
             pool = spread(entries, near.with_values(np.ones(len(near.keys)))).lists
 
-        covisited = np.nan_to_num(rows_of(together.values, together.find(pool))[:, 0])
-        scores = self.embedding.index.products(centres, pool) + COVISIT_WEIGHT * np.sqrt(covisited)
+        scores = self.embedding.index.products(centres, pool)
+        covisited = np.zeros_like(scores)
+        if together is not None:
+            covisited = np.fmax(rows_of(together.values, together.find(pool))[:, 0], covisited)
+            scores += COVISIT_WEIGHT * np.sqrt(covisited)
         passes = among.mask[pool.keys] & (given.find(pool) < 0)
         offsets, kept = pool.best(np.where(passes, scores, np.nan), k)
-        return Similar(pool.with_values(scores).pick(offsets, kept), covisited[kept] > 0)
+        return Similar(Ragged(offsets, pool.keys[kept], scores[kept, None]), covisited[kept] > 0)
 
     def order(self, like: Ragged, given: Ragged) -> Ragged:
         """The caller's lists by cosine. An item with no vector keeps its slot."""
@@ -98,3 +105,7 @@ class Similarity:
     @cached_property
     def _searchable(self) -> Selection:
         return Selection(self.embedding.known & self.catalogue.recommendable)
+
+
+def _in_equal_shares(lists: Ragged) -> Ragged:
+    return lists.with_values(np.ones((len(lists.keys), 1), np.float32)).normalised()

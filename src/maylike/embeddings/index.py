@@ -11,7 +11,7 @@ from maylike.data.filters import Selection
 from maylike.kernels.arrays import Array, Floats, Int32s
 from maylike.kernels.jit import kernel
 from maylike.kernels.lanes import Width, aligned_rows, load, store, total, width_of
-from maylike.kernels.ragged import Ragged
+from maylike.kernels.ragged import Ragged, best
 from maylike.kernels.threads import in_parallel, spans, thread_count
 
 # Up to this many vectors, a search reads them all.
@@ -163,13 +163,14 @@ def _exactly(
         products = queries[span] @ rows.T
         if penalties is not None:
             products += penalties
-        grid = Ragged.empty(0)._replace(offsets=np.arange(len(products) + 1) * len(rows))
-        offsets, entries = grid.best(products.ravel(), count)
-        return Ragged.of(np.diff(offsets), entries % max(len(rows), 1), products.ravel()[entries])
+        grid = np.arange(len(products) + 1) * len(rows)
+        offsets, entries = best(grid, products.ravel(), count)
+        keys = (entries % max(len(rows), 1)).astype(np.int32)
+        return Ragged(offsets, keys, products.ravel()[entries, None])
 
-    tasks = spans(len(queries), max(_PRODUCTS // max(len(rows), 1), 32))
     if len(queries) <= _FEW_QUERIES:
         return search(slice(None))
+    tasks = spans(len(queries), max(_PRODUCTS // max(len(rows), 1), 32))
     with threadpool_limits(1, "blas"):
         return Ragged.stack(list(in_parallel(search, tasks, threads)))
 
