@@ -36,6 +36,12 @@ def test_times_from_any_origin_give_the_dwell(fitted):
     assert fitted.predict([[0, 1, 2]] * 2, times=[[0, 200, 201], [0, 1, 200]]).tolist() == [5, 15]
 
 
+def test_pages_are_put_in_time_order_and_an_id_may_be_text_or_a_number(fitted):
+    ordered = fitted.predict_proba([[0, 1], [2, 4]], times=[[0, 90], [5, 7]])
+    mixed = fitted.predict_proba([["1", 0.0], [4, "2"]], times=[[90, 0], [7, 5]])
+    assert mixed.tolist() == ordered.tolist()
+
+
 @pytest.mark.parametrize(
     ("sequences", "labels", "more", "message"),
     [
@@ -44,6 +50,8 @@ def test_times_from_any_origin_give_the_dwell(fitted):
         ([[1], [2]], [0], {}, "one label for each of the 2"),
         ([[1], [2]], [0, 0], {}, "nothing to tell apart"),
         ([[1], [2]], [0, 1], {"dwell": [[1], [2, 3]]}, "a value for each page"),
+        ([[1], [2]], [0, 1], {"dwell": [[1], [-2]]}, "between 0 and"),
+        ([[1], [True]], [0, 1], {}, "not an id"),
         ([[1], [2]], [0, 1], {"times": [[1], ["noon"]]}, "numbers of seconds"),
         ([[1], [2]], [0, 1], {"times": [[1], [np.nan]]}, "finite"),
     ],

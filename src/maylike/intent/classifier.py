@@ -1,29 +1,31 @@
 """Intent alone, on arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from maylike.config import read_config
-from maylike.data.asking import Batch
 from maylike.data.catalogue import Catalogue
 from maylike.data.dataset import Dataset
 from maylike.data.encoding import Encoder
-from maylike.data.histories import SECOND
+from maylike.data.histories import ANONYMOUS, PER_EVENT, SECOND, session_openings
 from maylike.data.queries import Queries
 from maylike.errors import InputError
 from maylike.intent.examples import Examples
 from maylike.intent.fitting import fit_intent
 from maylike.intent.model import IntentModel
-from maylike.kernels.arrays import Array, Floats
+from maylike.kernels.arrays import Array, Doubles, Floats, Int64s
+from maylike.kernels.ragged import offsets_of
 from maylike.reading.cells import as_id
 from maylike.reading.events import Events, read_events
 from maylike.reading.files import Source
 from maylike.reading.labels import Labels
-from maylike.reading.requests import Requests
+from maylike.reading.records import Record
+from maylike.reading.validator import LONGEST_DWELL
 
 # A list for each visitor, or the rows of a matrix.
 Lists: TypeAlias = Sequence[Sequence[Any]] | Array
@@ -48,7 +50,7 @@ class IntentClassifier:
 
         `dwell` and `times` are in seconds, with a value for each page.
         """
-        events, users = _events(sequences, dwell, times)
+        events, users = _Given.of(sequences, dwell, times).as_log()
         if np.ndim(labels) != 1 or len(labels) != len(users):
             raise InputError(f"Give one label for each of the {len(users):,} sequences.")
         if any(label is None for label in labels):
@@ -97,36 +99,85 @@ class FittedClassifier:
         return self.model.vectors(self._queries(sequences, dwell, times))
 
     def _queries(self, sequences: Lists, dwell: Lists | None, times: Lists | None) -> Queries:
-        events, users = _events(sequences, dwell, times)
-        batch = Batch.of(self.encoder, self.catalogue.demands, events, Requests(users.to_frame()))
-        return batch.queries(np.arange(len(users)))
+        """With no table, which would cost more than the model does."""
+        given = _Given.of(sequences, dwell, times)
+        offsets, count = offsets_of(given.lengths), len(given.pages)
+        instants = np.zeros(count, np.int64) if given.times is None else given.times
+        # One view of each distinct page, to be copied to wherever that page was seen.
+        records = [Record(None, name) for name in given.names]
+        views = self.encoder.encode_few([records], [None], self.catalogue.demands, {})
+        events = {name: getattr(views, name)[given.pages] for name in (*PER_EVENT, "rows")}
+        events["times"] = instants
+        events["opens_session"] = session_openings(
+            offsets, instants, np.full(count, -1), self.encoder.idle_seconds
+        )
+        if given.dwell is not None:
+            events["given_dwell"] = given.dwell.astype(np.float32)
+        users = np.full(len(given.lengths), ANONYMOUS, np.uint64)
+        has_times = given.times is not None
+        log = replace(views, offsets=offsets, users=users, has_times=has_times, **events)
+        lasts = np.where(given.lengths > 0, np.append(instants, 0)[offsets[1:] - 1], 0)
+        return Queries(log, lasts, {})
 
 
-def _events(sequences: Lists, dwell: Lists | None, times: Lists | None) -> tuple[Events, pl.Series]:
-    """A log in which each sequence is a user, and those users."""
-    lengths = _lengths(sequences, "sequences")
-    users = pl.Series("user", np.arange(len(lengths))).cast(pl.String)
-    columns = {
-        "user": users.gather(np.arange(len(lengths)).repeat(lengths)),
-        "item": pl.Series([as_id(page) for each in sequences for page in each], dtype=pl.String),
-    }
-    if dwell is not None:
-        columns["dwell"] = pl.Series(_seconds(dwell, lengths, "dwell"), nan_to_null=True)
-    events = read_events(pl.DataFrame(columns), allow_empty=True)
-    if times is None:
-        return events, users
-    # Unlike a log's, these times may count from any origin.
-    seconds = _seconds(times, lengths, "times")
-    if not (np.abs(seconds) < 2**62 / SECOND).all():
-        raise InputError("times must be finite numbers of seconds.")
-    timed = events.table.with_columns(time=(seconds * SECOND).astype(np.int64))
-    return Events(timed.sort("time", maintain_order=True)), users
+class _Given(NamedTuple):
+    """Sequences end to end, each in time order. `pages` are places in `names`."""
+
+    lengths: Int64s
+    names: list[str]
+    pages: Int64s
+    dwell: Doubles | None
+    times: Int64s | None
+
+    @staticmethod
+    def of(sequences: Lists, dwell: Lists | None, times: Lists | None) -> "_Given":
+        lengths = _lengths(sequences, "sequences")
+        names, pages = _numbered(sequences)
+        stays = None if dwell is None else _seconds(dwell, lengths, "dwell")
+        if stays is not None and ((stays < 0) | (stays > LONGEST_DWELL)).any():
+            raise InputError(f"dwell must be between 0 and {LONGEST_DWELL:,} seconds.")
+        if times is None:
+            return _Given(lengths, names, pages, stays, None)
+        # Unlike a log's, these times may count from any origin.
+        seconds = _seconds(times, lengths, "times")
+        if not (np.abs(seconds) < 2**62 / SECOND).all():
+            raise InputError("times must be finite numbers of seconds.")
+        instants = (seconds * SECOND).astype(np.int64)
+        order = np.lexsort((instants, np.arange(len(lengths)).repeat(lengths)))
+        stays = None if stays is None else stays[order]
+        return _Given(lengths, names, pages[order], stays, instants[order])
+
+    def as_log(self) -> tuple[Events, pl.Series]:
+        """A log in which each sequence is a user, and those users."""
+        users = pl.Series("user", np.arange(len(self.lengths))).cast(pl.String)
+        columns = {
+            "user": users.gather(np.arange(len(users)).repeat(self.lengths)),
+            "item": pl.Series(self.names, dtype=pl.String).gather(self.pages),
+        }
+        if self.dwell is not None:
+            columns["dwell"] = pl.Series(self.dwell, nan_to_null=True)
+        events = read_events(pl.DataFrame(columns), allow_empty=True)
+        if self.times is None:
+            return events, users
+        timed = events.table.with_columns(time=self.times)
+        return Events(timed.sort("time", maintain_order=True)), users
+
+
+def _numbered(sequences: Lists) -> tuple[list[str], Int64s]:
+    """The distinct ids, and each page's place among them."""
+    rows = sequences.tolist() if isinstance(sequences, np.ndarray) else sequences
+    pages = list(chain.from_iterable(rows))
+    if not set(map(type, pages)) <= {str, int}:
+        # True would pass for 1, and a list cannot be a key.
+        pages = list(map(as_id, pages))
+    places = {page: place for place, page in enumerate(dict.fromkeys(pages))}
+    return list(map(as_id, places)), np.fromiter(map(places.get, pages), np.int64, len(pages))
 
 
 def _lengths(lists: Lists, name: str) -> Array:
     try:
-        if not any(isinstance(each, str) for each in lists):
-            return np.array([len(each) for each in lists], np.int64)
+        if not any(issubclass(kind, str) for kind in set(map(type, lists))):
+            return np.fromiter(map(len, lists), np.int64)
     except TypeError:
         pass
     raise InputError(f"{name} must hold a list for each visitor.")
