@@ -1,6 +1,7 @@
 """Items that share attributes with the history. It alone can propose an item nobody has seen."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -73,9 +74,15 @@ class SharedAttributes(Expert):
         vectors, column_of = self.traits.vectors, self.traits.column_of
         profiles = spread(queries.seeds, vectors, _PROFILE).lists
         likeness = _likeness(profiles, candidates, vectors, column_of, self.own_columns)
+        if not self._has_measures:
+            return np.hstack([likeness, np.full((len(likeness), 2), np.nan, np.float32)])
         latest, prices = queries.latest.repeat(candidates.lengths), self.catalogue.log_prices
         gaps = rows_of(prices, candidates.keys) - rows_of(prices, latest)
         return np.column_stack([likeness, gaps, self.catalogue.places.km(latest, candidates.keys)])
+
+    @cached_property
+    def _has_measures(self) -> bool:
+        return bool(self.catalogue.places.known.any() or (self.catalogue.log_prices >= 0).any())
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         column = self.traits.columns[self.traits.column_of[cause]]
