@@ -5,6 +5,7 @@ process's peak memory is that job's own.
 """
 
 import json
+import os
 import sqlite3
 import statistics
 import sys
@@ -46,6 +47,67 @@ def polars_read(task: Path) -> dict[str, Timing]:
     return {"check": Timing(read[1])}
 
 
+def cards(task: Path, **settings: Any) -> dict[str, Timing]:
+    """From files to files. Training is timed on first use, with the imports that it puts off."""
+    from maylike import train
+
+    def answer_all() -> None:
+        found = model.recommend_batch(task / "history.csv.gz", task / "requests.csv.gz", K)
+        found.write_csv(task / "cards.csv")
+
+    model, training = timed(train, task / "train.csv.gz", **settings)
+    model.save(task / "model")
+    answering = timed(answer_all)[1]
+    histories = lists_by_user(task / "history.csv.gz").values()
+    one = typical(lambda history: model.recommend(history, K), histories)
+    return {"fit": Timing(training), "all": Timing(answering), "one": Timing(one)}
+
+
+def counted_cards(task: Path) -> dict[str, Timing]:
+    from product import COUNTS_ONLY
+
+    return cards(task, **COUNTS_ONLY)
+
+
+def implicit_cards(task: Path) -> dict[str, Timing]:
+    """RecTools' ItemKNN without RecTools, whose frames cost more than a request does."""
+    import numpy as np
+    import pandas as pd
+    from implicit.nearest_neighbours import CosineRecommender
+    from scipy.sparse import csr_matrix
+
+    model = CosineRecommender(K=100, num_threads=len(os.sched_getaffinity(0)))
+
+    def fit() -> pd.Index:
+        log = pd.read_csv(task / "train.csv.gz", dtype=str).drop_duplicates()
+        columns, items = pd.factorize(log["item"])
+        cells = np.ones(len(log)), (pd.factorize(log["user"])[0], columns)
+        model.fit(csr_matrix(cells), show_progress=False)
+        return items
+
+    def answer_all() -> None:
+        log = pd.read_csv(task / "history.csv.gz", dtype=str)
+        log = log[items.get_indexer(log["item"]) >= 0]
+        weights = 1 / (1 + log.groupby("user").cumcount(ascending=False))
+        rows, users = pd.factorize(log["user"])
+        seen = csr_matrix((weights, (rows, items.get_indexer(log["item"]))), (len(users), len(ids)))
+        found, _ = model.recommend(np.arange(len(users)), seen, K, False)
+        results = pd.DataFrame({"user": users.repeat(K), "item": ids[found.ravel()]})
+        results[found.ravel() >= 0].to_csv(task / "cards.csv", index=False)
+
+    def answer_one(history: list[str]) -> object:
+        known = [numbers[item] for item in history if item in numbers]
+        weights = 1 / np.arange(len(known), 0, -1)
+        seen = csr_matrix((weights, known, [0, len(known)]), (1, len(ids)))
+        return ids[model.recommend(0, seen, K, False)[0]]
+
+    items, training = timed(fit)
+    ids, numbers = items.to_numpy(), {item: number for number, item in enumerate(items)}
+    answering = timed(answer_all)[1]
+    one = typical(answer_one, lists_by_user(task / "history.csv.gz").values())
+    return {"fit": Timing(training), "all": Timing(answering), "one": Timing(one)}
+
+
 def update(task: Path) -> dict[str, Timing]:
     import maylike
 
@@ -66,9 +128,14 @@ def similar(task: Path) -> dict[str, Timing]:
 
 
 def faiss_similar(task: Path) -> dict[str, Timing]:
-    """An exact search of the same vectors. `recall` is how much of it maylike found."""
+    """An exact search of the same vectors. `recall` is how much of it maylike found.
+
+    Each embedding's hits are how often a later session's next item is among the neighbours.
+    """
     import faiss
+    import numpy as np
     import polars as pl
+    from sessions import hit_rate
 
     ids, vectors = pl.read_parquet(task / "vectors.parquet")
     units = vectors.to_numpy()
@@ -79,8 +146,18 @@ def faiss_similar(task: Path) -> dict[str, Timing]:
     truth = pl.DataFrame({"source": sources, "item": ids.gather(rows[:, 1:].ravel())})
     found = truth.join(pl.read_parquet(task / "similar.parquet"), ["source", "item"])
     one = typical(lambda unit: index.search(unit[None], K + 1), units)
-    recall = Timing(0, len(found) / len(truth))
-    return {"all": Timing(seconds), "one": Timing(one), "recall": recall}
+    costs = {"all": Timing(seconds), "one": Timing(one)}
+
+    theirs = np.load(task / "gensim.npy")
+    ours = np.zeros_like(theirs)
+    ours[ids.cast(int)] = units
+    later = np.array([*lists_by_user(task / "history.csv.gz").values()], int)[:3000]
+    later = later[theirs[later[:, :2]].any(axis=2).all(axis=1)]
+    return costs | {
+        "recall": Timing(0, len(found) / len(truth)),
+        "maylike's hits": Timing(0, hit_rate(ours, later)),
+        "gensim's hits": Timing(0, hit_rate(theirs, later)),
+    }
 
 
 def _labelled(task: Path, log: str, labels: str) -> tuple[list[list[str]], list[str]]:
@@ -90,6 +167,8 @@ def _labelled(task: Path, log: str, labels: str) -> tuple[list[list[str]], list[
 
 def _classified(task: Path, fit: Callable[..., Any]) -> dict[str, Timing]:
     pages, labels = _labelled(task, "train.csv.gz", "labels.csv.gz")
+    # The last page gives the label away, and later histories stop before it.
+    pages = [each[:-1] for each in pages]
     fit(pages[:300], labels[:300])
     fitted, training = timed(fit, pages, labels)
     histories, truths = _labelled(task, "history.csv.gz", "intents.csv.gz")

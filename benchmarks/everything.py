@@ -2,27 +2,36 @@
 
 The inputs are simulated sessions, on which no default was tuned. A ratio above 1 is in maylike's
 favour. A floor does less than the job, so it cannot be beaten; it shows what the job costs.
+A peer with no command or service is timed in its own call, with nothing to start or to send.
 """
 
 import argparse
+import csv
+import json
+import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import wraps
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from calls import K
 from commands import cost
 from contest import PEERS, lists_by_user, print_table, reported_by, timed
 from load import drive, serving
-from recommending import measure
+from recommending import accuracy
 
 # Items, and events.
-SIZES = {"small": (2_000, 50_000), "large": (50_000, 1_000_000)}
-LABELS, MOST_LABELLED = 20, 30_000
-HTTP_CALLS = 1000
+SIZES = {"small": (2_000, 30_000), "large": (40_000, 600_000)}
+LABELS, MOST_LABELLED = 20, 20_000
+HTTP_CALLS = 500
+# The same settings, as each names them.
+EMBEDDING = {"dim": 64, "window": 3, "negatives": 5, "epochs": 10}
+GENSIM = dict(zip(("vector_size", "window", "negative", "epochs"), EMBEDDING.values(), strict=True))
 
 
 class Cost(NamedTuple):
@@ -51,6 +60,7 @@ def write_task(task: Path, items: int, events: int) -> None:
     past, later = walks(items, events, seed=7), walks(items, events // 10, seed=8)
     users, askers = np.arange(len(past)), len(past) + np.arange(len(later))
     write("train", user=users.repeat(past.shape[1]), item=past.ravel())
+    pl.read_csv(task / "train.csv.gz").write_csv(task / "events.csv")
     write("labels", user=users[:MOST_LABELLED], label=past[:MOST_LABELLED, -1] * LABELS // items)
     write("history", user=askers.repeat(later.shape[1] - 1), item=later[:, :-1].ravel())
     write("requests", user=askers)
@@ -58,109 +68,139 @@ def write_task(task: Path, items: int, events: int) -> None:
     write("intents", user=askers, label=later[:, -1] * LABELS // items)
 
 
-def command(*arguments: object, **environment: str) -> Cost:
-    seconds, megabytes = cost(*arguments, **environment)
+def compiled(measure: Callable[..., Any]) -> Callable[..., Any]:
+    """Measure again if the first time had kernels to compile."""
+
+    def kernels() -> set[Path]:
+        return {*Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.nbc")}
+
+    @wraps(measure)
+    def settled(*arguments: object) -> Any:
+        before = kernels()
+        result = measure(*arguments)
+        return result if kernels() == before else measure(*arguments)
+
+    return settled
+
+
+def first_command(*arguments: object) -> Cost:
+    seconds, megabytes = cost(*arguments)
     return Cost(seconds, None, megabytes)
 
 
-def called(job: str, task: Path) -> dict[str, Cost]:
-    found = reported_by(sys.executable, "calls.py", job, task)
+command = compiled(first_command)
+
+
+@compiled
+def called(job: str, task: Path, python: Path | str = sys.executable) -> dict[str, Cost]:
+    found = reported_by(python, "calls.py", job, task)
     return {name: Cost(*figures) for name, figures in found.items()}
 
 
 def started(python: Path | str, code: str) -> Cost:
-    return Cost(timed(subprocess.run, [python, "-c", code], check=True)[1])
+    """The better of two, since the first may have bytecode to write."""
+    return Cost(min(timed(subprocess.run, [python, "-c", code], check=True)[1] for _ in range(2)))
 
 
-def contested(name: str, task: Path) -> tuple[Cost, Cost, Cost]:
-    """Training, all the requests, and one."""
-    _, hit_rate, _, _, training, megabytes, answering, one = measure(name, task, K)
-    return Cost(training, float(hit_rate), megabytes), Cost(answering), Cost(one / 1000)
+def contested(job: str, task: Path, python: Path | str = sys.executable) -> dict[str, Cost]:
+    costs = called(job, task, python)
+    hit_rate = float(accuracy(task / "cards.csv", task, K)[0])
+    return {name: each._replace(accuracy=hit_rate) for name, each in costs.items()}
 
 
-def starting(task: Path) -> Iterator[Row]:
-    yield "Start", "CLI", command("--help"), "Floor: Python", started(sys.executable, "pass")
+def once(task: Path) -> Iterator[Row]:
+    """What does not depend on the size, or follows from the training in Python."""
     ours = started(sys.executable, "from maylike import train")
     yield "Start", "Python", ours, "RecTools", started(PEERS, "import rectools.models")
+    yield "Start", "CLI", command("--help"), "Floor: Python", started(sys.executable, "pass")
     training = "train", task / "train.csv.gz", "--out", task / "model"
-    cold, cached = (command(*training, NUMBA_CACHE_DIR=str(task / "cache")) for _ in range(2))
+    cold, cached = first_command(*training), command(*training)
     yield "First train, compiling", "CLI", cold, "Floor: the second", cached
-
-
-def cards(task: Path, peer: tuple[Cost, Cost, Cost]) -> Iterator[Row]:
-    log, model, knn = task / "train.csv.gz", task / "model", "RecTools ItemKNN"
-    floor = "Floor: Polars' read", called("polars_read", task)["check"]
-    yield "Check", "Python", called("check", task)["check"], *floor
-    yield "Check", "CLI", command("check", log), *floor
-    for name in ("maylike", "maylike, counts only"):
-        jobs = zip(("Train", "All cards", "One card"), contested(name, task), peer, strict=True)
-        for job, ours, theirs in jobs:
-            yield job + name.removeprefix("maylike"), "Python", ours, knn, theirs
-    training = command("train", log, "--out", model)
-    yield "Train", "CLI", training, knn, peer[0]
-    history = task / "history.csv.gz"
-    asking, user = ("recommend", model, "--events", history, "-k", K), min(lists_by_user(history))
-    yield "All cards", "CLI", command(*asking), knn, peer[1]
-    floor = "Floor: importing Numba and Polars", started(sys.executable, "import numba, polars")
-    yield "One card", "CLI", command(*asking, "--user", user), *floor
-    updating = command("update", model, history, "--out", task / "updated")
-    yield "Update", "Python", called("update", task)["update"], "Training again", training
-    yield "Update", "CLI", updating, "Training again", training
-    yield "Evaluate", "CLI", command("evaluate", log), "Floor: training", training
-
-
-def others(task: Path) -> Iterator[Row]:
-    log, history = task / "train.csv.gz", task / "history.csv.gz"
-    embedding = command("embed", log, "--epochs", 20, "--out", task / "vectors")
-    gensim = contested("gensim", task)[0]._replace(accuracy=None)
-    yield "Embed, 20 epochs", "CLI", embedding, "gensim", gensim
-    ours, theirs = called("similar", task), called("faiss_similar", task)
-    every = ours["all"]._replace(accuracy=theirs["recall"].accuracy)
-    yield "All similar", "Python", every, "FAISS, exact", theirs["all"]._replace(accuracy=1)
-    listing = command("similar", task / "vectors", "--all", "-k", K)
-    yield "All similar", "CLI", listing, "FAISS, exact", theirs["all"]
-    yield "One similar", "Python", ours["one"], "FAISS, exact", theirs["one"]
-    similar = theirs["one"]
-
-    (task / "quick.toml").write_text("[ranker]\nrequests = 0")
-    labelled = "--labels", task / "labels.csv.gz", "--config", task / "quick.toml"
-    cost("train", log, *labelled, "--out", task / "intent")
-    ours, theirs = called("intent", task), called("sklearn_intent", task)
-    for job, name in (("Train intent", "fit"), ("All intents", "all"), ("One intent", "one")):
-        yield job, "Python", ours[name], "scikit-learn", theirs[name]
-    answering = command("intent", task / "intent", "--events", history)
-    yield "All intents", "CLI", answering, "scikit-learn", theirs["all"]
-
-    floor = "Floor: bare SQLite", called("sqlite_store", task)["store"]
-    yield "Store the log", "Python", called("store", task)["store"], *floor
-    importing = command("import", log, "--store", task / "live.db", "--at", "2026-01-01")
-    yield "Store the log", "CLI", importing, *floor
-    yield from served(task, "intent", {"One similar": similar, "One intent": theirs["one"]})
-
-
-def served(task: Path, model: str, peers: dict[str, Cost]) -> Iterator[Row]:
-    """One caller at a time. The peers have no service, so theirs is the call alone."""
-    histories = list(lists_by_user(task / "history.csv.gz").values())
-    known = lists_by_user(task / "train.csv.gz")["0"]
-    bodies = {
-        "One card": ("recommend", lambda n: {"history": histories[n % len(histories)], "k": K}),
-        "One similar": ("similar", lambda n: {"item": known[n % len(known)], "k": K}),
-        "One intent": ("intent", lambda n: {"history": histories[n % len(histories)]}),
-    }
-    with serving(task / model, task / f"{model}.db") as (port, _):
-        for job, peer in peers.items():
-            route, body = bodies[job]
-            results = drive(port, f"/v1/{route}", body, HTTP_CALLS, connections=1)
-            if results.failed:
-                raise SystemExit(f"{route}: {results.statuses}")
-            yield job, "HTTP", Cost(results.milliseconds(50) / 1000), "The peer's own call", peer
-
-
-def scoring(task: Path) -> Iterator[Row]:
+    yield "Evaluate", "CLI", command("evaluate", task / "train.csv.gz"), "Floor: training", cached
     costs = called("trees", task)
     for size in (160, 20_000):
         ours, theirs = (Cost(costs[f"{name} {size}"].seconds) for name in ("maylike", "LightGBM"))
         yield f"Score {size:,} rows", "Python", ours, "LightGBM", theirs
+
+
+def cards(task: Path) -> Iterator[Row]:
+    log, history, model = task / "train.csv.gz", task / "history.csv.gz", task / "model"
+    floor = "Floor: Polars' read", called("polars_read", task)["check"]
+    yield "Check", "Python", called("check", task)["check"], *floor
+    yield "Check", "CLI", command("check", log), *floor
+
+    knn, peer = "implicit ItemKNN", contested("implicit_cards", task, PEERS)
+    counted, ours = contested("counted_cards", task), contested("cards", task)
+    for job, name in (("Train", "fit"), ("All cards", "all"), ("One card", "one")):
+        yield job, "Python", ours[name], knn, peer[name]
+        yield f"{job}, counts only", "Python", counted[name], knn, peer[name]
+    asking, user = ("recommend", model, "--events", history, "-k", K), min(lists_by_user(history))
+    everyone = "--requests", task / "requests.csv.gz", "--out", task / "cards.csv"
+    yield "All cards", "CLI", command(*asking, *everyone), knn, peer["all"]
+    floor = "Floor: importing Numba and Polars", started(sys.executable, "import numba, polars")
+    yield "One card", "CLI", command(*asking, "--user", user), *floor
+    yield served(task, "model", "One card", "/v1/recommend", histories(task, K), peer["one"])
+
+    again = "Training again, in Python", ours["fit"]._replace(accuracy=None)
+    yield "Update", "Python", called("update", task)["update"], *again
+    yield "Update", "CLI", command("update", model, history, "--out", task / "updated"), *again
+
+
+def vectors(items: int, task: Path) -> Iterator[Row]:
+    flags = [f"--{name}={value}" for name, value in EMBEDDING.items()]
+    ours = command("embed", task / "events.csv", *flags, "--out", task / "vectors")
+    settings = json.dumps(GENSIM | {"workers": len(os.sched_getaffinity(0))})
+    theirs = Cost(timed(reported_by, PEERS, "gensim_vectors.py", task, items, settings)[1])
+    costs, exact = called("similar", task), called("faiss_similar", task)
+    ours = ours._replace(accuracy=exact["maylike's hits"].accuracy)
+    theirs = theirs._replace(accuracy=exact["gensim's hits"].accuracy)
+    yield "Embed", "CLI", ours, "gensim, a whole process", theirs
+
+    every = costs["all"]._replace(accuracy=exact["recall"].accuracy)
+    faiss = "FAISS, exact", exact["all"]._replace(accuracy=1)
+    yield "All similar", "Python", every, *faiss
+    listing = "similar", task / "vectors", "--all", "-k", K, "--out", task / "similar.csv"
+    yield "All similar", "CLI", command(*listing), *faiss
+    yield "One similar", "Python", costs["one"], "FAISS, exact", exact["one"]
+    with (task / "similar.csv").open() as file:
+        firsts = islice(csv.DictReader(file), 0, K * HTTP_CALLS, K)
+        bodies = [{"item": row["source"], "k": K} for row in firsts]
+    yield served(task, "vectors", "One similar", "/v1/similar", bodies, exact["one"])
+
+
+def intents(task: Path) -> Iterator[Row]:
+    (task / "quick.toml").write_text(
+        'leave_out = ["second_hop", "sessions", "embedding"]\n[ranker]\nrequests = 0'
+    )
+    labelled = "--labels", task / "labels.csv.gz", "--config", task / "quick.toml"
+    cost("train", task / "train.csv.gz", *labelled, "--out", task / "intent")
+    ours, theirs = called("intent", task), called("sklearn_intent", task)
+    for job, name in (("Train intent", "fit"), ("All intents", "all"), ("One intent", "one")):
+        yield job, "Python", ours[name], "scikit-learn", theirs[name]
+    asking = "--events", task / "history.csv.gz", "--requests", task / "requests.csv.gz"
+    answering = command("intent", task / "intent", *asking, "--out", task / "intents.csv")
+    yield "All intents", "CLI", answering, "scikit-learn", theirs["all"]
+    yield served(task, "intent", "One intent", "/v1/intent", histories(task, 5), theirs["one"])
+
+
+def storing(task: Path) -> Iterator[Row]:
+    floor = "Floor: bare SQLite", called("sqlite_store", task)["store"]
+    yield "Store the log", "Python", called("store", task)["store"], *floor
+    importing = "import", task / "train.csv.gz", "--store", task / "live.db", "--at", "2026-01-01"
+    yield "Store the log", "CLI", first_command(*importing), *floor
+
+
+def served(task: Path, model: str, job: str, route: str, bodies: list[Any], peer: Cost) -> Row:
+    """The median, for one caller at a time."""
+    with serving(task / model, task / f"{model}.db") as (port, _):
+        results = drive(port, route, lambda n: bodies[n % len(bodies)], HTTP_CALLS, connections=1)
+    if results.failed:
+        raise SystemExit(f"{route}: {results.statuses}")
+    return job, "HTTP", Cost(results.milliseconds(50) / 1000), "The peer's own call", peer
+
+
+def histories(task: Path, k: int) -> list[Any]:
+    return [{"history": each, "k": k} for each in lists_by_user(task / "history.csv.gz").values()]
 
 
 def rows(size: str, task: Path) -> Iterator[Row]:
@@ -168,12 +208,11 @@ def rows(size: str, task: Path) -> Iterator[Row]:
     with ProcessPoolExecutor(1) as apart:
         apart.submit(write_task, task, *SIZES[size]).result()
     if size == "small":
-        yield from starting(task)
-        yield from scoring(task)
-    peer = contested("RecTools ItemKNN", task)
-    yield from cards(task, peer)
-    yield from served(task, "model", {"One card": peer[2]})
-    yield from others(task)
+        yield from once(task)
+    yield from cards(task)
+    yield from vectors(SIZES[size][0], task)
+    yield from intents(task)
+    yield from storing(task)
 
 
 def cells(row: Row) -> tuple[object, ...]:
@@ -185,10 +224,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     figures = "Time", "MB", "Accuracy"
-    for size in parser.parse_args().sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            title = "{:,} items, {:,} events".format(*SIZES[size])
-            measured = map(cells, rows(size, Path(folder)))
+    sizes = parser.parse_args().sizes
+    with tempfile.TemporaryDirectory() as folder:
+        # No kernels yet, as after installing; and bytecode, as any installed package has.
+        os.environ["NUMBA_CACHE_DIR"] = str(Path(folder, "kernels"))
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        for size in sizes:
+            task, title = Path(folder, size), "{:,} items, {:,} events".format(*SIZES[size])
+            task.mkdir()
+            measured = map(cells, rows(size, task))
             print_table((title, "Through", *figures, "Beside", *figures, "×"), measured)
 
 
