@@ -56,7 +56,7 @@ class Plan:
 
     def shards_of(self, users: pl.Series) -> Int64s:
         """Where each of these ids, as text, has its events or would have them."""
-        return self.shards[buckets_of(users)]
+        return self.shards[buckets_of(users, len(self.shards))]
 
 
 @dataclass(frozen=True)
@@ -121,8 +121,8 @@ def owners(table: pl.DataFrame) -> pl.Series:
     return table[BROWSER].fill_null(table["user"]) if BROWSER in table.columns else table["user"]
 
 
-def buckets_of(users: pl.Series) -> Int64s:
-    return (users.hash() % BUCKETS).to_numpy().astype(np.int64)
+def buckets_of(users: pl.Series, count: int = BUCKETS) -> Int64s:
+    return (users.hash() % count).to_numpy().astype(np.int64)
 
 
 def bucket_sizes(buckets: Int64s) -> Int64s:

@@ -127,14 +127,14 @@ def expand(pattern: Path) -> list[Path]:
     if os.path.exists(workbook_file(pattern) or pattern):  # noqa: PTH110
         return [pattern]
     matches = glob.glob(str(pattern), recursive=True)  # noqa: PTH207 - the pattern may be absolute.
-    if files := [Path(match) for match in sorted(matches, key=_by_number) if Path(match).is_file()]:
+    if files := [Path(match) for match in sorted(matches, key=by_number) if Path(match).is_file()]:
         return files
     raise InputError(
         f"{pattern}: no such file.\nCheck the path; relative ones start in {Path.cwd()}."
     )
 
 
-def _by_number(name: str) -> tuple[str, str]:
+def by_number(name: str) -> tuple[str, str]:
     """Puts day-2 before day-10, which matters where row order is the only order."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
 

@@ -17,6 +17,7 @@ from maylike.data.shards import (
     BUCKETS,
     Plan,
     Shards,
+    buckets_of,
     has_browsers,
     numbered,
     owners,
@@ -42,11 +43,6 @@ _Pieces: TypeAlias = Parts[Iterator[tuple[Place, Piece]]]
 FINE_BUCKETS = 64 * BUCKETS
 # Below this, a piece costs more to send than to check.
 _LEAST_PIECE_ROWS = 10_000
-
-
-class _FinePlan(Plan):
-    def shards_of(self, users: pl.Series) -> Int64s:
-        return self.shards[_fine_buckets(users)]
 
 
 @dataclass(frozen=True)
@@ -125,18 +121,14 @@ def _summary(pieces: Iterator[tuple[Place, Piece]]) -> tuple[list[tuple[Place, F
     return placed, sizes
 
 
-def _fine_buckets(users: pl.Series) -> Int64s:
-    return (users.hash() % FINE_BUCKETS).to_numpy().astype(np.int64)
-
-
 def _sizes(table: pl.DataFrame) -> Int64s:
-    return np.bincount(_fine_buckets(owners(table)), minlength=FINE_BUCKETS)
+    return np.bincount(buckets_of(owners(table), FINE_BUCKETS), minlength=FINE_BUCKETS)
 
 
 def _plan_of(sizes: Int64s, shard_events: int) -> Plan:
     """The plan that one machine would make, unless its shards would be too large."""
     if sizes.sum() > BUCKETS * shard_events:
-        return _FinePlan.of(sizes, shard_events)
+        return Plan.of(sizes, shard_events)
     return Plan.of(sizes.reshape(-1, BUCKETS).sum(axis=0), shard_events)
 
 

@@ -18,7 +18,7 @@ from maylike.data.spark.failures import explained
 from maylike.data.spark.parts import SparkParts
 from maylike.data.spark.session import located, session_for
 from maylike.errors import InputError
-from maylike.reading.files import _by_number
+from maylike.reading.files import by_number
 from maylike.reading.frames import sheet_of
 from maylike.reading.sheets import Sheet
 
@@ -26,7 +26,9 @@ from maylike.reading.sheets import Sheet
 Place: TypeAlias = tuple[int, int]
 Stream: TypeAlias = Iterator[tuple[Place, Sheet]]
 
-_OTHER_FORMATS = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|inter|xls\w?|ods|db|sqlite3?)(\.\w+)?$")
+_OTHER_FORMATS = re.compile(
+    r"\.(csv|tsv|txt|jsonl?|ndjson|inter|xls\w?|ods|db|sqlite3?)(\.(gz|bz2|xz|zst|zip))?$"
+)
 _HAS_SECRET = re.compile(r"\w+://[^/]*:[^/]*@|postgres(ql)?:/")
 _NANOSECONDS_AS_NUMBERS = "spark.sql.legacy.parquet.nanosAsLong"
 _PARQUET_ADVICE = (
@@ -109,7 +111,7 @@ def _listed(session: SparkSession, patterns: Sequence[str]) -> dict[str, _File]:
     for pattern in patterns:
         place = located(session, pattern)
         with explained(f"Cannot read {pattern}", "Check the path. Every executor must reach it."):
-            names = sorted(map(_plain, lister.load(place).inputFiles()), key=_by_number)
+            names = sorted(map(_plain, lister.load(place).inputFiles()), key=by_number)
         if not names:
             raise InputError(f"{pattern} holds no files.\nCheck the export that wrote it.")
         given = set(place.split("/"))
