@@ -21,4 +21,5 @@ fi
 "$folder/bin/pytest" tests/formats tests/cli/test_commands.py tests/embeddings/test_index.py \
     tests/evaluation/test_intent.py tests/kernels tests/reading/test_files.py \
     tests/reading/test_workbooks.py tests/service/test_answers.py tests/store/test_contract.py \
-    tests/store/test_kafka.py tests/tuning/test_documents.py tests/tuning/test_search.py
+    tests/store/test_kafka.py tests/tuning/test_documents.py tests/tuning/test_search.py \
+    tests/data/spark/test_reading.py

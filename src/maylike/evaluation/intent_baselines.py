@@ -157,19 +157,21 @@ def _calibrated(task: Task, given: Any, weights: Floats) -> Floats:
     return softmax(blended(_opinions(task, given), weights))
 
 
-def _predictions(estimator: Any, task: Task) -> Array:
+def _predictions(estimator: Any, task: Task, **fitting: Any) -> Array:
     probabilities = np.zeros((task.asked.shape[0], task.classes))
     with warnings.catch_warnings():
         # Neither a slow last digit nor many rare labels is something for the user to fix.
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        estimator.fit(task.rows, task.labels)
+        estimator.fit(task.rows, task.labels, **fitting)
     probabilities[:, estimator.classes_] = estimator.predict_proba(task.asked)
     return probabilities
 
 
 def _regress(task: Task, strength: float) -> Array:
-    return _predictions(LogisticRegression(C=strength, max_iter=200), task)
+    # Weighing every row is the same as setting C, which scikit-learn 1.10 renames and inverts.
+    weights = np.full(len(task.labels), strength, np.float64)
+    return _predictions(LogisticRegression(max_iter=200), task, sample_weight=weights)
 
 
 def _grow_forest(task: Task, leaf_size: int) -> Array:

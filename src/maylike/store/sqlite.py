@@ -34,7 +34,7 @@ class _Connection(Session):
     def __init__(self, path: Path, patience: float) -> None:
         self._connection = sqlite3.connect(
             f"{path.as_uri()}?mode=rw",
-            patience,
+            timeout=patience,
             isolation_level=None,
             check_same_thread=False,
             uri=True,
