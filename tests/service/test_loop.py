@@ -73,7 +73,11 @@ def test_an_experiments_users_keep_their_arms_and_are_counted(ring_folder, tmp_p
             if top == "i11":
                 service.send(user, top, action="click", request=answer["request"])
         assert service.post("recommend", user=1)["arm"] is None
-        assert "order" in command(service, "stats").stdout
+        # The command renews the service's own figures, with the live model.
+        eventually(lambda: service.get("stats")["as_of"])
+        printed = command(service, "stats")
+        assert "order" in printed.stdout
+        assert not printed.stderr
         (result,) = service.get("stats")["experiments"]
         assert {arm["arm"]: (arm["users"], arm["click_through"]) for arm in result["arms"]} == {
             "given": (seen["given"], 0),

@@ -29,9 +29,11 @@ _RATES = ("cards", "clicked", "per entry", "bounce", "conversion")
 
 def stats(
     model: Annotated[
-        Path | None, Argument(metavar="[MODEL]", help="Knows the items' groups and labels.")
+        Path | None,
+        Argument(metavar="[MODEL]", help="For its groups. Default: the live one."),
     ] = None,
     store: StoreLocation = DEFAULT_STORE,
+    models: ModelsFolder = None,
     days: Annotated[int, Option(min=1, max=400, help="How many of the latest days.")] = 30,
     as_json: Annotated[bool, Option("--json", help="Print every figure, as JSON.")] = False,
 ) -> None:
@@ -41,11 +43,12 @@ def stats(
     from maylike.live.stats import digest, read_stats
 
     with _existing(store) as opened:
-        loaded = None if model is None else maylike.load(model)
+        loaded = _live_model(opened, models) if model is None else maylike.load(model)
         is_fresh = digest(opened, loaded, _now(), thorough=True)
         figures = read_stats(opened, days)
     if not is_fresh:
-        display.remark(f"These figures are from {_when(figures.as_of)}. Give MODEL to renew them.")
+        renewing = "Give MODEL or --models to renew them."
+        display.remark(f"These figures are from {_when(figures.as_of)}. {renewing}")
     if as_json:
         sys.stdout.buffer.write(msgspec.json.encode(figures) + b"\n")
         return
@@ -143,6 +146,18 @@ def _existing(address: str) -> "Store":
     from maylike.store import open_store
 
     return open_store(address, create=False)
+
+
+def _live_model(store: "Store", models: Path | None) -> "maylike.Model | None":
+    """With the store's own items, as the service counts. None if this machine has no copy."""
+    from maylike.live.changes import stocked_from
+    from maylike.live.versions import Versions
+
+    versions = Versions.beside(store, models)
+    lineage = versions.lineage()
+    if not (lineage.promoted and (versions.folder / lineage.live).is_dir()):
+        return None
+    return stocked_from(store, versions.load(lineage.live))
 
 
 def _now() -> int:
