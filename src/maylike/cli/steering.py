@@ -99,13 +99,14 @@ def check(
 
     from maylike.data.catalogue import Catalogue
     from maylike.reading.items import read_items
+    from maylike.reading.sheets import counted
     from maylike.rules.rulebook import Rulebook
     from maylike.rules.schema import read_rules
 
     found = read_rules(rule_file)
     if model is None and items is None:
         unchecked = "Pass --items or --model to check their columns too."
-        display.show_lines([("Sound", f"{len(found):,} rules. {unchecked}")])
+        display.show_lines([("Sound", f"{counted(len(found), 'rule')}. {unchecked}")])
         return
     loaded = None if model is None else maylike.load(model)
     catalogue = Catalogue.empty() if loaded is None else loaded.recommender.catalogue
@@ -115,7 +116,7 @@ def check(
         catalogue = catalogue.extended(catalogue.demands, read_items(items, chosen.data).table)
     book = Rulebook(found, catalogue, np.arange(len(catalogue), dtype=np.int32), "UTC")
     skipped = [("Skipped", f"{rule}: {cause}") for rule, cause in book.skipped.items()]
-    display.show_lines([("Sound", f"{len(book.rules):,} rules"), *skipped])
+    display.show_lines([("Sound", counted(len(book.rules), "rule")), *skipped])
 
 
 @rules.command("test")

@@ -51,7 +51,7 @@ def worded(
     pages = pages[: len(pages) - weights.count(0)]
     titles = [catalogue.titles[page] for page in pages]
     shown = tuple(map(Evidence, [catalogue.ids[page] for page in pages], titles, weights))
-    return Intent(label, probability, "Suggested by " + "; ".join(titles), shown)
+    return Intent(label, probability, "Suggested by " + "; ".join(dict.fromkeys(titles)), shown)
 
 
 @kernel

@@ -60,7 +60,7 @@ def validate(candidate: Model, live: Model, events: Events, after: int) -> Verdi
 def _too_few(count: int) -> Verdict:
     reason = (
         f"Not validated: that takes {LEAST_REQUESTS} events on items, later than all that the "
-        f"models learned from, and the store has {count}."
+        f"models learned from, and the store has {count}. Try again when more have come."
     )
     return Verdict(False, reason, count)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -16,6 +17,7 @@ from starlette.responses import Response
 from starlette.routing import Match, Route
 from starlette.types import Receive, Scope, Send
 
+from maylike.errors import suggestion
 from maylike.live.upkeep import die_with_parent
 from maylike.service import (
     console,
@@ -110,8 +112,14 @@ class _Served:
                     arguments[where] = msgspec.convert(given, endpoint.types[where], strict=False)
         except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
             problem = "it is nested too deeply" if isinstance(error, RecursionError) else error
-            raise RefusalError("invalid_request", f"Cannot read the {where}: {problem}.") from None
+            message = f"Cannot read the {where}: {problem}.{self._advice_on(error)}"
+            raise RefusalError("invalid_request", message) from None
         return arguments
+
+    def _advice_on(self, error: Exception) -> str:
+        if unknown := re.fullmatch(r"Object contains unknown field `(.{,100})`", str(error)):
+            return " " + suggestion(unknown[1], self._endpoint.types["body"].__struct_fields__)
+        return ""
 
     def _failed(self, error: Exception) -> Response:
         problem = problem_of(error)
