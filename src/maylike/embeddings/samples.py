@@ -174,7 +174,9 @@ def draw(corpus: Corpus, blocks: Int64s, sampler: Sampler, state: int) -> Sample
         Samples(inputs, bounds, outputs, weights),
         np.empty(sampler.negatives, np.int32),
     )
-    bounds[0] = count = 0
+    bounds[0] = 0
+    # For a literal 0, Numba would compile the step a second time.
+    count = bounds[0]
     for block in blocks:
         user = np.searchsorted(corpus.offsets, block * BLOCK, "right") - 1
         count, state = _add_block(corpus, block, user, sampler, samples, count, drawn, state)
