@@ -8,7 +8,7 @@ import numpy as np
 from maylike.kernels.arrays import Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
-from maylike.kernels.slots import locate, new_table
+from maylike.kernels.slots import claim, new_table
 
 
 class Pool(NamedTuple):
@@ -50,7 +50,12 @@ def pooled(parts: Sequence[Ragged], trust: Floats) -> Pool:
     sizes = offsets[:, -1].copy()
     # NumPy's logarithm and exponential are vectorised, and Numba's are not.
     scales, powers = trust.T.repeat(sizes, axis=1)
-    chances = scales * np.exp(powers * np.log(np.maximum(values, np.float32(1e-30))))
+    # In place, since a batch's arrays are too large for the cache.
+    chances = np.maximum(values, np.float32(1e-30), out=values)
+    np.log(chances, out=chances)
+    chances *= powers
+    np.exp(chances, out=chances)
+    chances *= scales
     bounds, merged, sums, sources, offered = _merge(offsets, keys, chances)
     return Pool(Ragged(bounds, merged, sums), sources, offered, sizes)
 
@@ -74,17 +79,17 @@ def _merge(
     for index in range(count):
         start, base = end, 0
         for part in range(parts):
-            for offer in range(part_offsets[part, index], part_offsets[part, index + 1]):
-                key, chance = part_keys[base + offer], chances[base + offer]
-                slot = locate(table, keys, start, key)
-                if table[slot] < start:
-                    table[slot], keys[end], sums[end, 0], strongest[end - start] = end, key, 0, -1
-                    sources[end] = part
-                    end += 1
-                places[base + offer] = entry = table[slot]
+            first, stop = base + part_offsets[part, index], base + part_offsets[part, index + 1]
+            for offer in range(np.uint64(first), np.uint64(stop)):
+                # The next free entry is made ready, whether or not this key takes it.
+                free = np.uint64(end)
+                sums[free, 0], sources[free], strongest[free - np.uint64(start)] = 0, part, -1
+                places[offer] = found = claim(table, keys, start, end, part_keys[offer])
+                end += found == end
+                entry, place, chance = np.uint64(found), np.uint64(found - start), chances[offer]
                 sums[entry, 0] += chance
-                if chance > strongest[entry - start]:
-                    strongest[entry - start], sources[entry] = chance, part
+                sources[entry] += (part - sources[entry]) * (chance > strongest[place])
+                strongest[place] = max(strongest[place], chance)
             base += part_offsets[part, count]
         offsets[index + 1] = end
     return offsets, keys[:end], sums[:end], sources[:end], places
