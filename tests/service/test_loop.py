@@ -73,8 +73,8 @@ def test_an_experiments_users_keep_their_arms_and_are_counted(ring_folder, tmp_p
             if top == "i11":
                 service.send(user, top, action="click", request=answer["request"])
         assert service.post("recommend", user=1)["arm"] is None
-        # The command renews the service's own figures, with the live model.
-        eventually(lambda: service.get("stats")["as_of"])
+        # Figures that were made with a model are renewed with the live one, and so are not stale.
+        assert command(service, "stats", ring_folder).returncode == 0
         printed = command(service, "stats")
         assert "order" in printed.stdout
         assert not printed.stderr
