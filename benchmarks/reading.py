@@ -18,15 +18,21 @@ NARROW = ["user", "item", "time", "action"]
 
 
 def forms(events: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    wide = events.with_columns(pl.col(pl.List).list.join("|"))
+    wide = events.with_columns(pl.col(pl.List).list.join("|")).sort("time")
     spellings = {
         "ISO": pl.col(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ"),
         "epoch": pl.col(pl.Datetime).dt.epoch("ms"),
     }
-    return {
+    timed = {
         f"{table.width} columns, {name} times": table.with_columns(spelling)
         for table in (wide.select(NARROW), wide)
         for name, spelling in spellings.items()
+    }
+    # These must also be sorted, which the bare read does not do.
+    return timed | {
+        f"{name}, in order of user": table.sort("user", maintain_order=True)
+        for name, table in timed.items()
+        if "epoch" in name
     }
 
 

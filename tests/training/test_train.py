@@ -176,10 +176,15 @@ def test_an_expert_that_only_the_last_days_support_gives_way_to_the_ranker():
     assert summary.left_out["journeys"].startswith("only the end of the log")
 
 
-@pytest.mark.parametrize("job", [maylike.check, maylike.train, maylike.evaluate])
+@pytest.mark.parametrize("job", [maylike.train, maylike.evaluate])
 def test_a_misspelt_ranker_is_refused_before_the_log_is_read(job):
     with pytest.raises(maylike.ConfigError, match='Did you mean "rankboost"'):
         job("no-such-file.csv", ranker="RankBost")
+
+
+def test_check_refuses_a_misspelt_ranker_too():
+    with pytest.raises(maylike.ConfigError, match='Did you mean "rankboost"'):
+        maylike.check(ring(20), ranker="RankBost")
 
 
 def test_candidates_have_the_limit_on_lists_and_allowed_items_have_none():

@@ -107,7 +107,8 @@ def _read_regular(block: Block, name: str, header: _Header) -> Sheet | None:
         data = data.rstrip(b"\n") + b"\n"
         height -= len(block.data) - len(data)
     is_trimmed = not may_have_blanks(data, header.separator)
-    if b'"' in data:
+    has_quotes = b'"' in data
+    if has_quotes:
         is_spaced = not is_trimmed and f'{header.separator} "'.encode() in data
         if is_spaced or count_of(b'"', data) % 2:
             return None
@@ -118,13 +119,16 @@ def _read_regular(block: Block, name: str, header: _Header) -> Sheet | None:
     except pl.exceptions.PolarsError:
         return None
     first = frame.to_series()
-    if frame.height != height or first.is_in([header.cells[0], f"\ufeff{header.cells[0]}"]).any():
+    is_header = (first == header.cells[0]) | (first == f"\ufeff{header.cells[0]}")
+    if frame.height != height or is_header.any():
         return None
     if _has_short_rows(frame, data, header):
         return None
     lines = pl.int_range(block.line, block.line + height, eager=True)
     sheet = Sheet(name, header.cells, frame, lines, header.separator)
-    return replace(sheet, is_trimmed=is_trimmed, is_ascii=data.isascii())
+    return replace(
+        sheet, is_trimmed=is_trimmed, is_ascii=data.isascii(), may_have_quotes=has_quotes
+    )
 
 
 def _has_short_rows(frame: pl.DataFrame, data: bytes, header: _Header) -> bool:

@@ -104,7 +104,8 @@ def _order(events: pl.DataFrame, found: Findings) -> pl.Series:
     if files != sorted(files):
         ranks = events[FILE].gather(order).replace_strict(files, range(len(files)))
         order = _sorted_by(ranks, order)
-    return _sorted_by(events["time"].gather(order), order)
+    times = events["time"]
+    return _sorted_by(times if order.is_sorted() else times.rechunk().gather(order), order)
 
 
 def _sorted_by(keys: pl.Series, order: pl.Series) -> pl.Series:

@@ -33,6 +33,7 @@ class Sheet:
     is_trimmed: bool = False
     # Whether it is known that all text is ASCII.
     is_ascii: bool = False
+    may_have_quotes: bool = True
 
     def place(self, row: int) -> str:
         if self.lines is None:

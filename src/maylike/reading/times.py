@@ -162,6 +162,11 @@ def _scaled(numbers: pl.Series) -> pl.Series:
     number = pl.col(numbers.name)
     units = [(_EARLIEST // scale, _LATEST // scale, number * scale) for scale in _SCALES]
     units.append((_EARLIEST * 1000, _LATEST * 1000, number // 1000))
+    least, most = numbers.to_frame().select(least=number.min(), most=number.max()).row(0)
+    for low, high, scaled in units:
+        # Nearly always, one unit fits them all.
+        if numbers.dtype == pl.Int64 and low <= least and most < high:
+            return numbers.to_frame().select(scaled).to_series()
     instants = pl.coalesce(
         pl.when(number.is_between(low, high, closed="left")).then(scaled)
         for low, high, scaled in units

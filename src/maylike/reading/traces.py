@@ -16,7 +16,7 @@ _RULE = re.compile(r":?-+:?")
 def without_traces(sheet: Sheet) -> Sheet:
     """For a sheet of trimmed text, under our column names."""
     frame = sheet.frame.with_columns(
-        _plain(text) for text in sheet.frame if text.dtype == pl.String
+        _plain(text, sheet.may_have_quotes) for text in sheet.frame if text.dtype == pl.String
     )
     if sheet.lines is not None and frame.height and _is_rule(frame.row(0)):
         return replace(sheet, frame=frame.slice(1), lines=sheet.lines.slice(1))
@@ -41,11 +41,14 @@ def doubtful_lists(lists: pl.Series) -> list[str]:
     return []
 
 
-def _plain(text: pl.Series) -> pl.Series:
-    blanks = text.is_in(["\\N"] if text.name in _NAMES else ["\\N", "NULL"])
+def _plain(text: pl.Series, may_have_quotes: bool) -> pl.Series:
+    # `is_in` would hash every value, which takes ten times as long.
+    blanks = text == "\\N"
+    if text.name not in _NAMES:
+        blanks |= text == "NULL"
     if blanks.any():
         text = text.set(blanks.fill_null(False), None)
-    if text.str.starts_with('="').any():
+    if may_have_quotes and text.str.starts_with('="').any():
         # A formula that keeps a spreadsheet from dropping leading zeros: ="007".
         text = text.str.replace(r'^="([^"]*)"$', "$1").replace("", None)
     return text
