@@ -13,7 +13,7 @@ class Drift:
 
     `cosine` is the mean between the tuned items' old and new vectors, and `neighbours_kept` the
     share of their ten nearest neighbours that stayed. The experts now count `counted`
-    events, and no longer the `lost` ones, which were neither remembered nor given again.
+    events, and not the `lost` ones, which were neither remembered nor given again.
     """
 
     new_events: int
@@ -28,7 +28,7 @@ class Drift:
         added = [("Update", f"{self.new_events:,} new events and {self.new_items:,} new items")]
         if self.lost:
             loss = (
-                f"{self.lost:,} older events no longer count, since a model remembers only its "
+                f"{self.lost:,} older events are left out, since a model remembers only its "
                 "latest. To keep them, update with the whole log."
             )
             added.append(("Warning", loss))

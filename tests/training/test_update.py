@@ -139,7 +139,7 @@ def test_a_model_that_has_forgotten_says_so_unless_it_is_given_the_whole_log(col
     if "time" in columns:
         others = others.with_columns(pl.col("time") + 400 * DAY)
     forgetful = maylike.update(old, others, update={"forget": True})
-    assert f"{lost:,} older events no longer count" in str(forgetful.summary)
+    assert f"{lost:,} older events are left out" in str(forgetful.summary)
     drift = maylike.update(old, log, shard_events=1000).summary.drift
     assert (drift.counted, drift.lost) == (6000, 0)
     assert drift.new_events == (1000 if "time" in columns else 1000 + lost)
