@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
+PEERS_PYTHON ?= python3.12
 WORKERS ?= 2
 BIN := .venv/bin
 
@@ -28,8 +29,8 @@ kernels: install
 	$(BIN)/maylike demo --no-serve --out .venv/demo > /dev/null
 
 ranges:
-	sh tests/ranges.sh oldest python3.11
-	sh tests/ranges.sh newest python3.13
+	sh tests/ranges.sh oldest python3.14
+	sh tests/ranges.sh newest python3.15
 
 install: .venv/installed
 
@@ -43,7 +44,7 @@ benchmark: install .venv-peers/installed
 	$(BIN)/python benchmarks/recommending.py $(TASK) -k $(K)
 
 .venv-peers/installed: benchmarks/peers.txt
-	$(PYTHON) -m venv .venv-peers
+	$(PEERS_PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 

@@ -40,7 +40,7 @@ class Results:
 
 
 class _Connection(asyncio.Protocol):
-    def __init__(self, idle: asyncio.Queue["_Connection"], results: Results) -> None:
+    def __init__(self, idle: asyncio.Queue[_Connection], results: Results) -> None:
         self._idle, self._results = idle, results
         self._parser = httptools.HttpResponseParser(self)
 

@@ -19,8 +19,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = {name: each for name, each in PROJECT["optional-dependencies"].items() if name != "dev"}
 # What is imported from the dependencies of declared packages.
 BROUGHT_ALONG = {"llvmlite", "py4j", "packaging", "cloudpickle"}
-# What uvicorn uses when it finds it, and what is imported by a computed name.
-USED_OTHERWISE = {"httptools", "uvloop", "backports-zstd"}
+# What uvicorn uses when it finds it.
+USED_OTHERWISE = {"httptools", "uvloop"}
 # Runs a command as if the modules named in its first argument were not installed.
 WITHOUT = """
 import sys
@@ -52,7 +52,7 @@ def imported_modules():
 
 def test_what_is_imported_is_declared_and_what_is_declared_is_used():
     imported = {name.partition(".")[0] for name in imported_modules()}
-    imported -= {*sys.stdlib_module_names, "maylike", "compression"}
+    imported -= {*sys.stdlib_module_names, "maylike"}
     declared = [*PROJECT["dependencies"], *(each for extra in EXTRAS.values() for each in extra)]
     assert imported - modules_of(declared) <= BROUGHT_ALONG
     unused = [each for each in PROJECT["dependencies"] if not modules_of([each]) & imported]

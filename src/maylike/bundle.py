@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -25,8 +25,6 @@ import polars as pl
 
 from maylike.errors import ModelError
 from maylike.kernels.arrays import Array
-
-Value = TypeVar("Value")
 
 FORMAT = "maylike-model"
 VERSION = 1
@@ -70,7 +68,7 @@ def write(folder: Path, contents: object) -> None:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def read(folder: Path, kind: type[Value], named: Mapping[type, Iterable[type]]) -> Value:
+def read[Value](folder: Path, kind: type[Value], named: Mapping[type, Iterable[type]]) -> Value:
     """Open what `write` saved. `named` lists the classes that each abstract type may be."""
     arrays, contents = _open_manifest(folder)
     open_file = cache(partial(_open_file, folder, arrays))
@@ -117,7 +115,7 @@ def _open_manifest(folder: Path) -> tuple[str, Any]:
         if manifest.pop("checksum") != _digest(manifest):
             raise _damaged(folder, f"{MANIFEST} does not match its checksum")
         return f"arrays-{_digest(manifest)[:16]}", manifest["contents"]
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+    except OSError, ValueError, KeyError, TypeError, RecursionError:
         raise _damaged(folder, f"{MANIFEST} cannot be read") from None
 
 

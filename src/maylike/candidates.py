@@ -58,7 +58,7 @@ class Panel:
     columns: tuple[str, ...]
 
     @staticmethod
-    def untried(experts: tuple[Expert, ...]) -> "Panel":
+    def untried(experts: tuple[Expert, ...]) -> Panel:
         own = [f"{expert.name}.{signal}" for expert in experts for signal in expert.signals]
         return Panel(experts, np.ones((len(experts), 2), np.float32), (*_OWN_SIGNALS, *own))
 

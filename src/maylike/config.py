@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 import numpy as np
@@ -90,8 +90,8 @@ class IntentSettings(Struct, frozen=True):
     recency: bool = True
 
 
-DemandName: TypeAlias = Literal["item", "query", "group"]
-Share: TypeAlias = Annotated[float, Meta(ge=0, le=0.5)]
+type DemandName = Literal["item", "query", "group"]
+type Share = Annotated[float, Meta(ge=0, le=0.5)]
 
 
 class Policy(Struct, frozen=True):
@@ -114,7 +114,7 @@ class Policy(Struct, frozen=True):
     explore: Share = 0
     swaps: Share = 0
 
-    def plain(self) -> "Policy":
+    def plain(self) -> Policy:
         """For replaying a log. Filters, pins and the like belong to serving."""
         return Policy(rivals=self.rivals, booked_days=self.booked_days)
 
@@ -145,7 +145,7 @@ class Config(Struct, frozen=True):
     def leaves_out(self, name: str) -> bool:
         return spelling_key(name) in map(spelling_key, self.leave_out)
 
-    def lasting(self) -> "Config":
+    def lasting(self) -> Config:
         """Without the settings that belong to one run's machine and files."""
         data = replace(self.data, encoding=DataSettings().encoding, skip_bad_rows=False)
         # "plain" says what the columns mean, and a format's name only what these files are.
@@ -154,7 +154,7 @@ class Config(Struct, frozen=True):
         return replace(self, threads=0, engine="local", master="", data=data, embedding=embedding)
 
 
-ConfigSource: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str] | None
+type ConfigSource = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 
 
 def read_config(source: ConfigSource | list[ConfigSource] = None, **overrides: Any) -> Config:

@@ -123,7 +123,7 @@ class Model:
             "item" if demand in new_ids else catalogue.type_names[demand] for demand in demands
         ]
         reasons = map(self.recommender.explain, cards.reasons.tolist())
-        return Results(map(Recommendation, items, scores, reasons, titles, types))
+        return Results(map(Recommendation, items, scores, reasons, titles, types, strict=True))
 
     def recommend_batch(
         self,
@@ -193,7 +193,7 @@ class Model:
             )
         return policy
 
-    def with_rules(self, rules: RuleSource) -> "Model":
+    def with_rules(self, rules: RuleSource) -> Model:
         """A model with these rules in place of its own: a TOML file, a mapping, or "travel"."""
         if self.recommender.is_embedding_only:
             raise ModelError("Rules need a model from `train`, and this one is from `embed`.")
@@ -342,7 +342,7 @@ class Model:
         """Write `vectors()` as .parquet, or in word2vec's text (.txt) or binary (.bin) format."""
         write_file(self.vectors(), Path(path), VECTORS)
 
-    def with_items(self, items: Source | Items) -> "Model":
+    def with_items(self, items: Source | Items) -> Model:
         """A model that also knows these items, or their new values, with no training."""
         catalogue = self.recommender.catalogue
         listed = read_items(items, self.config.data, text_columns(catalogue.table.schema))

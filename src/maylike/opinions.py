@@ -63,7 +63,7 @@ class CardRanker:
     items_only: bool = False
 
     @staticmethod
-    def without_rules(ranker: Ranker) -> "CardRanker":
+    def without_rules(ranker: Ranker) -> CardRanker:
         """From impressions with no rules and no exploration: it keeps all of the old score."""
         no_rates = np.empty(0, np.float32)
         no_trials = np.empty((0, 2), np.float32)

@@ -13,15 +13,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from threading import Lock
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 from maylike.errors import InputError
 from maylike.kernels.threads import in_parallel, thread_count
 from maylike.progress import Report, silent
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
-Split: TypeAlias = Callable[[Part], Iterable[tuple[int, Result]]]
+type Split[Part, Result] = Callable[[Part], Iterable[tuple[int, Result]]]
 
 # Memory is this many parts' worth at most, however many cores there are.
 MOST_AT_ONCE = 4
@@ -29,7 +27,7 @@ MOST_AT_ONCE = 4
 SPOOL_MEMORY = 64 * 2**20
 
 
-class Parts(ABC, Generic[Part]):
+class Parts[Part](ABC):
     """Work may run in another process, or more than once, so it must change nothing."""
 
     @abstractmethod
@@ -43,22 +41,22 @@ class Parts(ABC, Generic[Part]):
     def first(self) -> Part: ...
 
     @abstractmethod
-    def numbered_map(self, work: Callable[[int, Part], Result]) -> "Parts[Result]":
+    def numbered_map[Result](self, work: Callable[[int, Part], Result]) -> Parts[Result]:
         """As `map`, with each part's number."""
 
     @abstractmethod
-    def stored(self) -> "Parts[Part]":
+    def stored(self) -> Parts[Part]:
         """The same parts, worked out once for several uses."""
 
     @abstractmethod
-    def regrouped(self, split: Split[Part, Result], count: int) -> "Parts[list[Result]]":
+    def regrouped[Result](self, split: Split[Part, Result], count: int) -> Parts[list[Result]]:
         """`count` new parts. Each lists the pieces that `split` gave its number, in order."""
 
-    def map(self, work: Callable[[Part], Result]) -> "Parts[Result]":
+    def map[Result](self, work: Callable[[Part], Result]) -> Parts[Result]:
         """The work may wait until its results are used, and be done again for each use."""
         return self.numbered_map(lambda _, part: work(part))
 
-    def head(self, count: int) -> "Parts[Part]":
+    def head(self, count: int) -> Parts[Part]:
         """The first `count` parts, or all if there are no more."""
         if count >= len(self):
             return self
@@ -69,7 +67,7 @@ class Parts(ABC, Generic[Part]):
         """What the work on a part may report its own progress to."""
         return silent
 
-    def watched(self, report: Report) -> "Parts[Part]":
+    def watched(self, report: Report) -> Parts[Part]:
         """The same parts. Each that is worked out in this process counts as progress."""
         return self
 
@@ -77,17 +75,17 @@ class Parts(ABC, Generic[Part]):
         """`combine` must be associative. Its first argument stands for the earlier parts."""
         return reduce(combine, self)
 
-    def total(self, count: Callable[[Part], Result]) -> Result:
+    def total[Result](self, count: Callable[[Part], Result]) -> Result:
         """The sum of each part's number, array or Counter, or of a tuple of them by position."""
         return self.map(count).reduce(_added)
 
 
 def _added(one: Any, other: Any) -> Any:
-    return tuple(map(_added, one, other)) if isinstance(one, tuple) else one + other
+    return tuple(map(_added, one, other, strict=True)) if isinstance(one, tuple) else one + other
 
 
 @dataclass(frozen=True)
-class LocalParts(Parts[Part]):
+class LocalParts[Part](Parts[Part]):
     """Parts on this machine. A lone part is worked out at once and stays in memory."""
 
     count: int
@@ -104,35 +102,35 @@ class LocalParts(Parts[Part]):
     def first(self) -> Part:
         return self.load(0)
 
-    def numbered_map(self, work: Callable[[int, Part], Result]) -> "LocalParts[Result]":
+    def numbered_map[Result](self, work: Callable[[int, Part], Result]) -> LocalParts[Result]:
         if self.count == 1:
             return held(work(0, self.first()), threads=self.threads)
         return LocalParts(self.count, lambda number: work(number, self.load(number)), self.threads)
 
-    def head(self, count: int) -> "LocalParts[Part]":
+    def head(self, count: int) -> LocalParts[Part]:
         return replace(self, count=min(count, self.count))
 
     def inner(self, report: Report) -> Report:
         return report if self.count == 1 else silent
 
-    def watched(self, report: Report) -> "LocalParts[Part]":
+    def watched(self, report: Report) -> LocalParts[Part]:
         def counted(number: int, part: Part) -> Part:
             report((number + 1) / self.count)
             return part
 
         return self.numbered_map(counted)
 
-    def stored(self) -> "LocalParts[Part]":
+    def stored(self) -> LocalParts[Part]:
         if self.count == 1:
             return self
         return self._regrouped(lambda number, part: [(number, part)], self.count, _only)
 
-    def regrouped(self, split: Split[Part, Result], count: int) -> "LocalParts[list[Result]]":
+    def regrouped[Result](self, split: Split[Part, Result], count: int) -> LocalParts[list[Result]]:
         return self._regrouped(lambda _, part: split(part), count, list)
 
     def _regrouped(
         self, split: Callable[[int, Part], Iterable[tuple[int, Any]]], count: int, gather: Any
-    ) -> "LocalParts[Any]":
+    ) -> LocalParts[Any]:
         spool = Spool()
 
         def scatter(source: int, part: Part) -> None:
@@ -143,12 +141,12 @@ class LocalParts(Parts[Part]):
         return LocalParts(count, lambda number: gather(spool.pieces(number)), self.threads)
 
 
-def held(*parts: Part, threads: int = 0) -> LocalParts[Part]:
+def held[Part](*parts: Part, threads: int = 0) -> LocalParts[Part]:
     """Parts that are already in memory."""
     return LocalParts(len(parts), parts.__getitem__, threads)
 
 
-def _only(pieces: Iterator[Part]) -> Part:
+def _only[Part](pieces: Iterator[Part]) -> Part:
     return next(pieces)
 
 

@@ -1,12 +1,11 @@
 """How long jobs report progress, without knowing what shows it."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 # Called with a stage's name and the share of it that is done.
-Progress: TypeAlias = Callable[[str, float], None]
+type Progress = Callable[[str, float], None]
 # The same, for a job that does not know which stage it is.
-Report: TypeAlias = Callable[[float], None]
+type Report = Callable[[float], None]
 
 
 def silent(*_: object) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from maylike.reranking import Reranker, around_unknowns, list_signals, slot_prio
 from maylike.rules.rulebook import Firings, Rulebook
 from maylike.rules.schema import Rule
 
-Kind = TypeVar("Kind", bound=Expert)
-
 # Requests go through this many at a time, so that their proposals stay in the cache.
 BATCH = 128
 # How many of the rules' targets are sure of a place among the candidates.
@@ -38,7 +36,7 @@ NEW_RULE_IMPRESSIONS, NEW_RULE_WEIGHT = 300, 5
 # How many looks' worth of evidence a written confidence counts for.
 WRITTEN_LOOKS = 10
 
-Random: TypeAlias = np.random.Generator | None
+type Random = np.random.Generator | None
 _ITEMS_ONLY = Policy()
 
 # Sources that are no expert.
@@ -202,14 +200,14 @@ class Recommender:
         words = expert.explain(cause, self.catalogue)
         return words + _EXCUSES[cause] if isinstance(expert, Popularity) else words
 
-    def adapted(self, catalogue: Catalogue, config: Config) -> "Recommender":
+    def adapted(self, catalogue: Catalogue, config: Config) -> Recommender:
         """The recommender for a later snapshot of the catalogue."""
         experts = tuple(expert.adapted(catalogue, config) for expert in self.panel.experts)
         added = np.arange(len(self.catalogue), len(catalogue), dtype=np.int32)
         panel, ordered = replace(self.panel, experts=experts), np.append(self.by_popularity, added)
         return replace(self, catalogue=catalogue, panel=panel, by_popularity=ordered)
 
-    def expert(self, kind: type[Kind]) -> Kind | None:
+    def expert[Kind: Expert](self, kind: type[Kind]) -> Kind | None:
         return next((each for each in self.panel.experts if isinstance(each, kind)), None)
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -13,8 +13,8 @@ from polars.io.plugins import register_io_source
 from maylike.errors import InputError
 
 # One table or more, with the same columns. They may be walked more than once.
-Pieces: TypeAlias = Iterable[pl.DataFrame]
-Formats: TypeAlias = Mapping[str, Callable[[Pieces, Any], object]]
+type Pieces = Iterable[pl.DataFrame]
+type Formats = Mapping[str, Callable[[Pieces, Any], object]]
 
 
 def _write_csv(pieces: Pieces, file: BinaryIO, **options: Any) -> None:

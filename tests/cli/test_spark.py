@@ -79,7 +79,7 @@ def test_training_gives_the_same_counts_and_accuracy(spark, small_market, receiv
         expected, found = (vars(each.model.recommender.expert(counted)) for each in (local, remote))
         name, lists = next(each for each in expected.items() if isinstance(each[1], Ragged))
         assert len(lists.keys) > 1000
-        assert all(map(np.array_equal, lists, found[name]))
+        assert all(map(np.array_equal, lists, found[name], strict=True))
     assert "ranker" in remote.model.summary.rankers
     assert remote.figures["maylike"] == local.figures["maylike"]
 

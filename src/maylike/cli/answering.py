@@ -176,12 +176,12 @@ def check_whom(user: str | None, requests: str | None, time: str | None) -> None
 
 
 def read_asked(
-    model: "maylike.Model",
+    model: maylike.Model,
     events: list[str],
     user: str | None,
     requests: str | None,
     time: str | None,
-) -> "Inquiry":
+) -> Inquiry:
     from maylike.reading.records import as_time
 
     settings, request = model.config.data, {"user": user}
@@ -203,7 +203,7 @@ def open_model(
     config: Path | None = None,
     log_format: str | None = None,
     **flags: Any,
-) -> "maylike.Model":
+) -> maylike.Model:
     from maylike.reading.items import read_items
 
     model = maylike.load(folder)
@@ -217,7 +217,7 @@ def open_model(
     return replace(model, config=chosen).with_items(listed)
 
 
-def with_rules(model: "maylike.Model", rules: str | None) -> "maylike.Model":
+def with_rules(model: maylike.Model, rules: str | None) -> maylike.Model:
     if rules is None:
         return model
     model = model.with_rules(rules)
@@ -231,7 +231,7 @@ def _pass_on(notes: Iterable[str]) -> None:
         display.remark(f"note: {note}")
 
 
-def _deliver(model: "maylike.Model", results: "Pieces", out: Path | None) -> None:
+def _deliver(model: maylike.Model, results: Pieces, out: Path | None) -> None:
     from maylike.cli.results import is_shown, write_results
 
     write_results(map(model.with_titles, results) if is_shown(out) else results, out)

@@ -65,7 +65,7 @@ def _free(port: int) -> int:
         ) from None
 
 
-def _show(staged: "Demo") -> None:
+def _show(staged: Demo) -> None:
     display.out.rule("Accuracy before the launch (simulated)")
     show_evaluation(staged.evaluation)
     display.out.rule("An A/B test since the launch (simulated)")

@@ -128,7 +128,7 @@ def update(
     make(partial(maylike.update, old, events, items, chosen), out)
 
 
-def make(learn: "Callable[..., maylike.Model]", out: Path) -> "maylike.Model":
+def make(learn: Callable[..., maylike.Model], out: Path) -> maylike.Model:
     from maylike.bundle import check_destination
 
     started = time.perf_counter()
@@ -210,7 +210,7 @@ def _title_of(events: list[str]) -> str:
     return first if len(events) == 1 else f"{first} and {len(events) - 1} more"
 
 
-def _show_intent(evaluation: "IntentEvaluation") -> None:
+def _show_intent(evaluation: IntentEvaluation) -> None:
     metrics = [name.replace("_", " ") for name in evaluation.figures["maylike"]]
     rows = [(method, *map(str, each.values())) for method, each in evaluation.figures.items()]
     display.out.print()
@@ -218,7 +218,7 @@ def _show_intent(evaluation: "IntentEvaluation") -> None:
     display.out.print(f"\n{evaluation.caption()}")
 
 
-def show_evaluation(evaluation: "Evaluation") -> None:
+def show_evaluation(evaluation: Evaluation) -> None:
     rows = [(method, *map(str, each.values())) for method, each in evaluation.figures.items()]
     display.show_table(("method", "hit rate", "MRR", "NDCG", "coverage"), rows)
     display.out.print(f"\nBelow maylike is each expert alone. {evaluation.caption()}")

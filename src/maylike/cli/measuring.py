@@ -141,14 +141,14 @@ def _control_of(name: str, store: str) -> tuple[float, float]:
     return getattr(control, metric), control.spreads[metric]
 
 
-def _existing(address: str) -> "Store":
+def _existing(address: str) -> Store:
     """A misspelt path would otherwise become a new store, which no service reads."""
     from maylike.store import open_store
 
     return open_store(address, create=False)
 
 
-def _live_model(store: "Store", models: Path | None) -> "maylike.Model | None":
+def _live_model(store: Store, models: Path | None) -> maylike.Model | None:
     """With the store's own items, as the service counts. None if this machine has no copy."""
     from maylike.live.changes import stocked_from
     from maylike.live.versions import Versions
@@ -176,22 +176,22 @@ def _percent(rate: float | None) -> str:
     return "–" if rate is None else f"{rate:.2%}"
 
 
-def _interval(rate: "Interval | None") -> str:
+def _interval(rate: Interval | None) -> str:
     return "–" if rate is None else f"{rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%})"
 
 
-def _cells(row: "Rates") -> tuple[str, ...]:
+def _cells(row: Rates) -> tuple[str, ...]:
     rates = (row.click_through, row.entry_click_through, row.bounce, row.conversion)
     return f"{row.cards:,}", *map(_percent, rates)
 
 
-def _section(title: str, header: "Sequence[str]", rows: "Sequence[Sequence[str]]") -> None:
+def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if rows:
         display.out.print(f"\n{display.plain(title)}\n", style="bold")
         display.show_table(header, rows)
 
 
-def _show_traffic(figures: "Stats") -> None:
+def _show_traffic(figures: Stats) -> None:
     period = figures.period
     if not period.surfaces:
         display.out.print("No card was logged in these days.")
@@ -213,7 +213,7 @@ def _show_traffic(figures: "Stats") -> None:
         display.out.print(f"\nClicks on no known card, kept and unattributed: {strays:,}")
 
 
-def _show_intent(figures: "Stats") -> None:
+def _show_intent(figures: Stats) -> None:
     rows = []
     for day in figures.days:
         if intent := day.intent:
@@ -224,7 +224,7 @@ def _show_intent(figures: "Stats") -> None:
     _section("Intent", header, rows)
 
 
-def _show_result(result: "ExperimentResult") -> None:
+def _show_result(result: ExperimentResult) -> None:
     from maylike.live.trials import METRIC_NAMES, described
 
     test = result.experiment

@@ -91,12 +91,12 @@ ResultFile = Annotated[
 
 
 def settings(
-    source: "ConfigSource | list[ConfigSource]",
+    source: ConfigSource | list[ConfigSource],
     skip_bad_rows: bool,
     encoding: str | None,
     log_format: str | None = None,
     **others: Any,
-) -> "Config":
+) -> Config:
     """The config, overridden by the flags that were given."""
     from maylike.config import read_config
 

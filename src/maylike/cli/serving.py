@@ -119,7 +119,7 @@ def models(store: StoreLocation = DEFAULT_STORE) -> None:
 
 
 @contextmanager
-def _versions(store: str, folder: Path | None) -> Iterator["Versions"]:
+def _versions(store: str, folder: Path | None) -> Iterator[Versions]:
     from maylike.live.versions import Versions
     from maylike.store import open_store
 
@@ -127,7 +127,7 @@ def _versions(store: str, folder: Path | None) -> Iterator["Versions"]:
         yield Versions.beside(opened, folder)
 
 
-def _tell(review: "Review") -> None:
+def _tell(review: Review) -> None:
     display.out.print(str(review), soft_wrap=True)
     if not review.promoted:
         display.remark("--force makes it live regardless.")

@@ -60,7 +60,7 @@ class Asked(NamedTuple):
         time: Any,
         context: Mapping[str, Any] | None,
         settings: DataSettings,
-    ) -> "Asked":
+    ) -> Asked:
         if user is None:
             user = next((record.user for record in records if record.user is not None), None)
         if time is None:
@@ -139,7 +139,7 @@ def request_points(queries: Queries, near: tuple[float, float] | None) -> Floats
                 np.array([float(each) for each in queries.context[name]]) for name in ("lat", "lon")
             ]
         )
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(
             "within_km needs near=(lat, lon), or a lat and lon in each request."
         ) from None
@@ -182,7 +182,7 @@ class Batch:
     has_candidates: Bools
 
     @staticmethod
-    def of(encoder: Encoder, demands: Demands, events: Events, requests: Requests) -> "Batch":
+    def of(encoder: Encoder, demands: Demands, events: Events, requests: Requests) -> Batch:
         asked = requests.table
         relevant = events.table.filter(pl.col("user").is_in(asked["user"].implode()))
         demands = with_items_of(asked, with_items_of(relevant, demands))

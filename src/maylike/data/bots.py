@@ -28,14 +28,14 @@ class _Activity(NamedTuple):
     items: pl.Series
 
     @staticmethod
-    def of(table: pl.DataFrame) -> "_Activity":
+    def of(table: pl.DataFrame) -> _Activity:
         acts = table.select("user", "item").drop_nulls()
         counts = acts.group_by("user").len("count")
         busy = acts.join(counts.filter(pl.col("count") >= LEAST_EVENTS), "user")
         breadth = busy.group_by("user", "count").agg(pl.col("item").n_unique())
         return _Activity(counts.group_by("count").len("users"), breadth, distinct(acts["item"]))
 
-    def merged(self, other: "_Activity") -> "_Activity":
+    def merged(self, other: _Activity) -> _Activity:
         return _Activity(
             pl.concat([self.users, other.users]).group_by("count").sum(),
             pl.concat([self.busy, other.busy]),

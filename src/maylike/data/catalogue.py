@@ -38,12 +38,12 @@ class Catalogue:
     traits: Traits
 
     @staticmethod
-    def empty() -> "Catalogue":
+    def empty() -> Catalogue:
         return Catalogue(Demands.empty(), pl.DataFrame(schema={"item": pl.String}), Traits.empty())
 
     def extended(
         self, demands: Demands, items: pl.DataFrame | None, searches: pl.DataFrame | None = None
-    ) -> "Catalogue":
+    ) -> Catalogue:
         """A later snapshot, on a longer index, which new items, searches and groups join.
 
         `items` overwrites the cells for which it has a value, and leaves the others.

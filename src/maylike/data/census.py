@@ -32,7 +32,7 @@ class Names(NamedTuple):
     fingerprint: bytes
 
     @staticmethod
-    def of(table: pl.DataFrame) -> "Names":
+    def of(table: pl.DataFrame) -> Names:
         users = table["user"].head(_FINGERPRINTED_ROWS).unique().sort().str.join("\n").item()
         listed = table["shown"].explode() if "shown" in table else table["item"].clear()
         return Names(
@@ -43,7 +43,7 @@ class Names(NamedTuple):
             hashlib.blake2b(users.encode()).digest(),
         )
 
-    def merged(self, other: "Names") -> "Names":
+    def merged(self, other: Names) -> Names:
         return self._replace(
             actions=self.actions + other.actions,
             items=distinct(self.items, other.items),
@@ -59,7 +59,7 @@ class Census:
     searches: pl.DataFrame
 
     @staticmethod
-    def of(tables: Parts[pl.DataFrame]) -> "Census":
+    def of(tables: Parts[pl.DataFrame]) -> Census:
         counted, count = tables.map(lambda t: (Names.of(t), _asked_in(t))).stored(), len(tables)
 
         # Most search text is typed once, so there can be too much of it for one table.

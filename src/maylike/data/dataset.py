@@ -39,7 +39,7 @@ class Dataset:
         known: tuple[Encoder, Catalogue] | None = None,
         *,
         anonymous: bool = False,
-    ) -> "Dataset":
+    ) -> Dataset:
         """`known` is an earlier model's numbering, to go on from.
 
         Events that were already read are taken to have no bots.

@@ -45,7 +45,7 @@ class Demands:
     keys: pl.Series
 
     @staticmethod
-    def empty() -> "Demands":
+    def empty() -> Demands:
         return Demands(pl.Series("key", [], pl.String))
 
     def __len__(self) -> int:
@@ -54,7 +54,7 @@ class Demands:
     def __contains__(self, key: str) -> bool:
         return key in self._indexes
 
-    def extended(self, demand_type: DemandType, names: pl.Series) -> "Demands":
+    def extended(self, demand_type: DemandType, names: pl.Series) -> Demands:
         keys = demand_key(demand_type, "") + distinct(names)
         return Demands(distinct(self.keys, keys).rechunk())
 

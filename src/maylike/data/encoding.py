@@ -33,7 +33,7 @@ class Encoder:
     user_key: bytes
 
     @staticmethod
-    def fit(names: Names, config: Config) -> "Encoder":
+    def fit(names: Names, config: Config) -> Encoder:
         others = set(names.actions) - set(KNOWN_ACTIONS)
         key = hashlib.blake2b(b"%d" % config.seed, digest_size=16, key=names.fingerprint).digest()
         return Encoder(config.data, (*KNOWN_ACTIONS, *sorted(others)), key)
@@ -147,7 +147,7 @@ class Encoder:
         def days_to(name: str) -> Array:
             if name not in given:
                 return unknown
-            return np.array(list(map(_days_to, given[name], records)), np.float32)
+            return np.array(list(map(_days_to, given[name], records, strict=True)), np.float32)
 
         acted_on = demands.encode_few([_key(each, demands) for each in records], strangers)
         shown = Ragged.empty(count)

@@ -38,19 +38,19 @@ class Texts:
     values: tuple[str, ...]
 
     @staticmethod
-    def of(column: pl.Series) -> "Texts":
+    def of(column: pl.Series) -> Texts:
         values = column.drop_nulls().unique(maintain_order=True)
         codes = column.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
         return Texts(codes.to_numpy(writable=True), tuple(values.to_list()))
 
     @staticmethod
-    def of_few(column: Sequence[str | None]) -> "Texts":
+    def of_few(column: Sequence[str | None]) -> Texts:
         numbers: dict[str, int] = {}
         codes = [-1 if each is None else numbers.setdefault(each, len(numbers)) for each in column]
         return Texts(np.array(codes, np.int32), tuple(numbers))
 
     @staticmethod
-    def joined(parts: Sequence["Texts"]) -> "Texts":
+    def joined(parts: Sequence[Texts]) -> Texts:
         values = tuple(dict.fromkeys(value for part in parts for value in part.values))
         numbers = {value: number for number, value in enumerate(values)}
         codes = [
@@ -58,7 +58,7 @@ class Texts:
         ]
         return Texts(np.concatenate(codes), values)
 
-    def take(self, rows: Array) -> "Texts":
+    def take(self, rows: Array) -> Texts:
         return Texts(self.codes[rows], self.values)
 
     def column(self) -> pl.Series:
@@ -127,7 +127,7 @@ class Histories:
         return _interested(self.offsets, self.demands, self.actions, self.weights)
 
     @cached_property
-    def interests(self) -> "Histories":
+    def interests(self) -> Histories:
         """Only the events that show interest in a demand."""
         keep = self.shows_interest
         return self if keep.all() else self.where(keep)
@@ -153,7 +153,7 @@ class Histories:
         """A context column, by row; all missing if the log lacks it."""
         return self.context.get(name) or Texts(np.full(self.shown.size, -1, np.int32), ())
 
-    def where(self, keep: Bools) -> "Histories":
+    def where(self, keep: Bools) -> Histories:
         """The same histories with only some events. Sessions and dwell stay as they were."""
         events = keep.nonzero()[0]
         sessions = self.opens_session.cumsum()[events]
@@ -161,7 +161,7 @@ class Histories:
         opens_session = np.diff(sessions, prepend=0) > 0
         return replace(kept, opens_session=opens_session, given_dwell=self.dwell[events])
 
-    def followed_by(self, extras: Int32s) -> "Histories":
+    def followed_by(self, extras: Int32s) -> Histories:
         """After each event that has an extra demand, a copy of the event with that demand."""
         copies = 1 + ((extras >= 0) & (extras != self.demands))
         events = np.arange(len(copies)).repeat(copies)
@@ -170,18 +170,18 @@ class Histories:
         whole.demands[is_copy], whole.opens_session[is_copy] = extras[events[is_copy]], False
         return whole
 
-    def without(self, later: Bools) -> "Histories":
+    def without(self, later: Bools) -> Histories:
         """As if the `later` events had not yet happened, so no dwell is derived from them."""
         return replace(self.where(~later), given_dwell=self.given_dwell[~later])
 
-    def windows(self, histories: Array, starts: Array, ends: Array) -> "Histories":
+    def windows(self, histories: Array, starts: Array, ends: Array) -> Histories:
         """Stretches of histories, copied so that nothing after a stretch's end can be seen."""
         offsets, events = ranges(starts, ends)
         windows = self._pick(offsets, events, self.users[histories])
         windows.opens_session[offsets[:-1][ends > starts]] = True
         return windows
 
-    def _pick(self, offsets: Int64s, events: Int64s, users: Uint64s) -> "Histories":
+    def _pick(self, offsets: Int64s, events: Int64s, users: Uint64s) -> Histories:
         picked = {name: getattr(self, name)[events] for name in (*PER_EVENT, "rows")}
         return replace(self, offsets=offsets, users=users, **picked)
 

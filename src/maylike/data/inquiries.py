@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,7 @@ from maylike.reading.events import Events
 from maylike.reading.requests import Requests
 
 # Given a batch and a number for each of its requests, rows whose column `asked` is such a number.
-Answer: TypeAlias = Callable[[Batch, Int64s, Report], pl.DataFrame]
+type Answer = Callable[[Batch, Int64s, Report], pl.DataFrame]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from maylike.kernels.arrays import Bools, Int64s
 from maylike.kernels.ragged import Ragged, offsets_of
 from maylike.parts import Parts
 
-Part = TypeVar("Part")
 _LIMITS = np.iinfo(np.int64)
 
 
@@ -24,19 +23,19 @@ class Extent(NamedTuple):
     last: int
 
     @staticmethod
-    def of(shards: Parts[Histories]) -> "Extent":
+    def of(shards: Parts[Histories]) -> Extent:
         def measure(log: Histories) -> Extent:
             first, last = log.times.min(initial=_LIMITS.max), log.times.max(initial=_LIMITS.min)
             return Extent(len(log.times), int(first), int(last))
 
         return shards.map(measure).reduce(Extent.merged)
 
-    def merged(self, other: "Extent") -> "Extent":
+    def merged(self, other: Extent) -> Extent:
         first, last = min(self.first, other.first), max(self.last, other.last)
         return Extent(self.events + other.events, first, last)
 
 
-def sampled(shards: Parts[Part], config: Config) -> list[Part]:
+def sampled[Part](shards: Parts[Part], config: Config) -> list[Part]:
     """The shards that make up the sample. Each is a random draw of users, so the first will do."""
     return list(shards.head(max(config.sample_events // config.shard_events, 1)))
 
@@ -54,13 +53,13 @@ class Marked(NamedTuple):
     marks: Bools
 
     @staticmethod
-    def of(log: Histories, wanted: Bools, *marks: Bools) -> "Marked":
+    def of(log: Histories, wanted: Bools, *marks: Bools) -> Marked:
         """The users who have a `wanted` event."""
         keep = (np.bincount(log.owners[wanted], minlength=len(log)) > 0)[log.owners]
         return Marked(only(log, keep), np.stack(marks)[:, keep])
 
     @staticmethod
-    def gathered(shards: Parts["Marked"]) -> "Marked":
+    def gathered(shards: Parts[Marked]) -> Marked:
         logs, marks = zip(*shards, strict=True)
         return Marked(joined(logs), np.hstack(marks))
 
@@ -100,7 +99,7 @@ def joined(logs: Sequence[Histories]) -> Histories:
     numbers[order] = np.arange(len(order))
     cards = None
     if any(log.cards is not None for log in logs):
-        cards = numbers[np.concatenate([*map(_cards_from, logs, starts)])[order]]
+        cards = numbers[np.concatenate([*map(_cards_from, logs, starts, strict=True)])[order]]
     names = dict.fromkeys(name for log in logs for name in log.context)
     return Histories(
         **events,

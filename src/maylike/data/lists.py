@@ -24,7 +24,7 @@ class Choices:
     slots: Int64s
 
     @staticmethod
-    def of(log: Histories) -> "Choices":
+    def of(log: Histories) -> Choices:
         if not len(log.shown.keys):
             return Choices(log, *np.empty((3, 0), np.int64))
         found = _choose(log.demands, log.shows_interest, log.opens_session, log.rows, log.shown)
@@ -33,7 +33,7 @@ class Choices:
     def __len__(self) -> int:
         return len(self.events)
 
-    def __getitem__(self, part: slice | Bools | Int64s) -> "Choices":
+    def __getitem__(self, part: slice | Bools | Int64s) -> Choices:
         return Choices(self.log, self.events[part], self.rows[part], self.slots[part])
 
     @property

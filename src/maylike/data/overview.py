@@ -49,7 +49,7 @@ class Overview(Described):
     @staticmethod
     def of(
         names: Names, shards: Parts[Histories], catalogue: Catalogue, notes: tuple[str, ...]
-    ) -> "Overview":
+    ) -> Overview:
         lengths, sessions = shards.total(_tallied)
         values, users = np.array(sorted(lengths.items())).T
         events, first, last = Extent.of(shards)

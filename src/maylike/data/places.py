@@ -22,7 +22,7 @@ class Places:
     points: Floats
 
     @staticmethod
-    def at(lat: Array, lon: Array) -> "Places":
+    def at(lat: Array, lon: Array) -> Places:
         lat, lon = np.radians(lat), np.radians(lon)
         units = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
         return Places((EARTH_KM * units).astype(np.float32))

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -21,7 +21,7 @@ HOME_DAYS, HOME_SPAN = 3, 14
 # Three bare digits, as in -300, are minutes to some and hours and minutes to others.
 _OFFSET = re.compile(r"(?i:UTC|GMT)? ?([-+])(?!\d{3}$)(\d\d?)(?::?([0-5]\d))?")
 
-Names: TypeAlias = list[str | None]
+type Names = list[str | None]
 
 
 class Profiles(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.slots import locate, longest, new_table
-
-Result = TypeVar("Result")
 
 # A request reads this many of its user's latest events, so that a bot's stays cheap.
 HISTORY_LIMIT = 10_000
@@ -43,7 +41,7 @@ class Queries:
     @staticmethod
     def before(
         log: Histories, histories: Array, ends: Array, times: Int64s, context: Mapping[str, Array]
-    ) -> "Queries":
+    ) -> Queries:
         """Requests that each see one history of `log`, up to but not including an event."""
         starts = np.maximum(log.offsets[histories], ends - HISTORY_LIMIT)
         return Queries(log.windows(histories, starts, ends), times, context)
@@ -51,7 +49,7 @@ class Queries:
     def __len__(self) -> int:
         return len(self.times)
 
-    def once(self, work: Callable[["Queries"], Result]) -> Result:
+    def once[Result](self, work: Callable[[Queries], Result]) -> Result:
         """The result of an expert's method, worked out once however many others build on it."""
         if work not in self._results:
             self._results[work] = work(self)

@@ -42,7 +42,7 @@ class Plan:
     shards: Int64s = field(default_factory=lambda: np.zeros(BUCKETS, np.int64))
 
     @classmethod
-    def of(cls, sizes: Int64s, shard_events: int) -> "Plan":
+    def of(cls, sizes: Int64s, shard_events: int) -> Plan:
         """Shards of about equal size, none of them empty."""
         total = max(int(sizes.sum()), 1)
         count = -(-total // shard_events)

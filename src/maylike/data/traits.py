@@ -33,7 +33,7 @@ class Traits:
     bands: dict[str, tuple[float, ...]]
 
     @staticmethod
-    def empty() -> "Traits":
+    def empty() -> Traits:
         no_values = pl.Series("value", [], pl.String)
         return Traits(Ragged.empty(0), (), np.empty(0, np.int32), no_values, {})
 
@@ -46,7 +46,7 @@ class Traits:
         rarity = np.log1p(self.held.size / np.bincount(self.held.keys)[self.held.keys])
         return self.held.with_values(np.sqrt(self.held.with_values(rarity**2).normalised().values))
 
-    def of(self, table: pl.DataFrame) -> "Traits":
+    def of(self, table: pl.DataFrame) -> Traits:
         """The traits of a table's rows, keeping the numbers that these traits have.
 
         A value that one item has, or that all have, tells no items apart and is left out.

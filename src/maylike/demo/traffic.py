@@ -39,7 +39,7 @@ class Visitors:
     visits: pl.DataFrame
 
     @staticmethod
-    def until(world: World, now: int) -> "Visitors":
+    def until(world: World, now: int) -> Visitors:
         # By whole weeks, since people behave differently at weekends.
         weeks = -((world.visits.select(_INSTANT.max()).item() - now) // WEEK)
         moved = pl.col("^(time|starts|ends)$") + pl.duration(weeks=weeks)

@@ -36,7 +36,7 @@ class Corpora:
     @staticmethod
     def of(
         shards: Parts[Histories], is_item: Bools, settings: EmbeddingSettings
-    ) -> tuple["Corpora", dict[str, int]]:
+    ) -> tuple[Corpora, dict[str, int]]:
         """The corpora, and how many events each filter dropped."""
         counts, dropped = shards.total(lambda log: usable_counts(log, is_item, settings))
         is_common = counts >= max(settings.min_count, 1)
@@ -52,7 +52,7 @@ class Corpora:
         return corpora, dict(dropped)
 
     @staticmethod
-    def kept(corpora: Iterable[Corpus], item_count: int) -> "Corpora":
+    def kept(corpora: Iterable[Corpus], item_count: int) -> Corpora:
         """The first stays in memory, and any others wait in a spool."""
         first, spool = list[Corpus](), Spool()
         sizes, counts, ingredients = [], np.zeros(item_count, np.int64), set[str]()

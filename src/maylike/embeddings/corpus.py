@@ -29,7 +29,7 @@ class Corpus(NamedTuple):
     touched: Ragged  # for each user, sorted: the items that are never their negatives
 
     @staticmethod
-    def of_sequences(sequences: Ragged, settings: EmbeddingSettings) -> "Corpus":
+    def of_sequences(sequences: Ragged, settings: EmbeddingSettings) -> Corpus:
         counts = np.bincount(sequences.keys)
         kept = sequences.where(counts[sequences.keys] >= settings.min_count)
         reach = _reach(kept.offsets, np.empty(0, np.int64), settings.window, 0)
@@ -37,9 +37,7 @@ class Corpus(NamedTuple):
         return Corpus(kept.offsets, kept.keys, reach, *unused, _sorted_sets(sequences))
 
     @staticmethod
-    def of(
-        log: Histories, is_item: Bools, is_common: Bools, settings: EmbeddingSettings
-    ) -> "Corpus":
+    def of(log: Histories, is_item: Bools, is_common: Bools, settings: EmbeddingSettings) -> Corpus:
         """`is_common` marks the items that have enough usable events in the whole log."""
         acts = log.shows_interest & is_item[log.demands]
         touched = _sorted_sets(Ragged.of(log.lengths, log.demands).where(acts))

@@ -56,9 +56,9 @@ class Embedding:
         catalogue: Catalogue,
         config: Config,
         plan: Plan | None = None,
-        earlier: "Embedding | None" = None,
+        earlier: Embedding | None = None,
         report: Report = silent,
-    ) -> "Embedding":
+    ) -> Embedding:
         """Train from nothing, or go on from `earlier`, whose other items stay as they were."""
         settings, traits = config.embedding, catalogue.traits
         corpora, dropped = Corpora.of(shards, catalogue.is_item, settings)
@@ -85,7 +85,7 @@ class Embedding:
         _borrow(units, vectors, catalogue, is_fresh | (vectors.counts == 0), config)
         return Embedding(vectors, Index.of(units, config.threads), study)
 
-    def adapted(self, catalogue: Catalogue, config: Config) -> "Embedding":
+    def adapted(self, catalogue: Catalogue, config: Config) -> Embedding:
         """With a vector for each item that has no events, as it is now described."""
         units = aligned_rows(len(catalogue), self.units.shape[1])
         units[: len(self.units)] = self.units
@@ -129,7 +129,7 @@ def _borrow(
     cold = (wanted & is_described & (counts < WARM)).nonzero()[0].astype(np.int32)
     if not len(cold):
         return
-    lenders = Selection(is_described & (counts >= min(WARM, counts.max())))
+    lenders = Selection(is_described & (counts >= min(WARM, int(counts.max()))))
     alike = lookalikes(catalogue, cold, lenders, LENDERS, config.threads)
     for span in spans(len(cold), _BORROWERS):
         some, lent = cold[span], alike.take(span)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from maylike.embeddings.vectors import Workings
 
 
-def available_gpu() -> "Callable[[Workings, float], Device]":
+def available_gpu() -> Callable[[Workings, float], Device]:
     try:
         import numba_cuda  # noqa: F401
         from numba import cuda

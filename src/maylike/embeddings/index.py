@@ -46,11 +46,11 @@ class Index:
     exact_limit: int | None = None
 
     @staticmethod
-    def exact(units: Floats) -> "Index":
+    def exact(units: Floats) -> Index:
         return Index(units, units[:0], np.empty(0, np.int32), 0)
 
     @staticmethod
-    def of(units: Floats, threads: int, exact_limit: int | None = None) -> "Index":
+    def of(units: Floats, threads: int, exact_limit: int | None = None) -> Index:
         filled = np.einsum("ij,ij->i", units, units).nonzero()[0]
         if len(filled) <= (exact_limit or EXACT_LIMIT):
             return replace(Index.exact(units), exact_limit=exact_limit)
@@ -60,7 +60,7 @@ class Index:
         index = Index(units, centres, _nearest_centres(units, centres, threads), 0, exact_limit)
         return replace(index, probes=index._probes_needed(sample[-_SAMPLE:], threads))
 
-    def moved(self, units: Floats, changed: Array, threads: int) -> "Index":
+    def moved(self, units: Floats, changed: Array, threads: int) -> Index:
         """The index after some rows have changed, or have been added."""
         if not self.probes:
             return Index.of(units, threads, self.exact_limit)

@@ -54,7 +54,7 @@ class _Cells:
     probes: int
 
     @staticmethod
-    def of(index: Index, among: Selection, count: int, threads: int) -> "_Cells":
+    def of(index: Index, among: Selection, count: int, threads: int) -> _Cells:
         if index.probes:
             divided, cells = index, index.cells[among.members]
         else:

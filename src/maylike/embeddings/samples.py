@@ -47,9 +47,7 @@ class Sampler(NamedTuple):
     booking_weight: float
 
     @staticmethod
-    def of(
-        counts: Int64s, markets: Int32s, exponent: float, chosen: EmbeddingSettings
-    ) -> "Sampler":
+    def of(counts: Int64s, markets: Int32s, exponent: float, chosen: EmbeddingSettings) -> Sampler:
         starts, by_market = group(markets, int(markets.max()) + 1)
         chances = (np.maximum(counts, 1) ** exponent * (counts > 0))[by_market].cumsum()
         edges = np.round(chances / chances[-1] * (_TICKETS_PER_ITEM * len(counts) + 2**16))

@@ -37,7 +37,7 @@ class Vectors:
     counts: Int64s
 
     @staticmethod
-    def blank(dim: int) -> "Vectors":
+    def blank(dim: int) -> Vectors:
         rows, state = aligned_rows(0, dim), np.empty((0, 4), np.float32)
         return Vectors(rows, rows, state, rows, Ragged.empty(0, 1), np.empty(0, np.int64))
 
@@ -55,7 +55,7 @@ class Workings(NamedTuple):
         held: Ragged | None,
         settings: EmbeddingSettings,
         random: np.random.Generator,
-    ) -> "Workings":
+    ) -> Workings:
         """A copy of earlier vectors, with random rows for the items that are new to training."""
         items, known = len(counts), len(earlier.counts)
         values = max(len(earlier.attributes), 0 if held is None else int(held.keys.max()) + 1)

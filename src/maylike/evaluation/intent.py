@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,7 +41,7 @@ from maylike.reading.labels import read_labels
 from maylike.training.train import ready_config
 
 # A method's name, and how to get its probabilities by request and label.
-Methods: TypeAlias = Iterator[tuple[str, Callable[[], Floats]]]
+type Methods = Iterator[tuple[str, Callable[[], Floats]]]
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def _baselines(exam: IntentExam, vectors: Floats, config: Config) -> Methods:
         mean_vectors(Weighing().visits(each, has_vector), vectors) for each in (past, asked)
     )
     # Means of unit vectors are short, which would put the best strength out of reach.
-    scale = 1 / max(rows.std(), 1e-6)
+    scale = 1 / max(float(rows.std()), 1e-6)
     task = classical.Task(scale * rows, labels, scale * others, classes, config)
     yield "plain mean of vectors", partial(classical.logistic_regression, task, is_check)
     features = classical.Features.of(past, exam.catalogue)

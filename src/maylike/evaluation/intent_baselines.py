@@ -52,7 +52,7 @@ class Features:
     longest_stay: float
 
     @staticmethod
-    def of(past: Histories, catalogue: Catalogue) -> "Features":
+    def of(past: Histories, catalogue: Catalogue) -> Features:
         stays = past.interests.dwell[past.interests.dwell > 0]
         if not len(stays):
             return Features(catalogue, None, 0)

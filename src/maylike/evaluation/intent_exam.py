@@ -33,7 +33,7 @@ class IntentExam:
     catalogue: Catalogue
 
     @staticmethod
-    def of(examples: Examples, catalogue: Catalogue, share: float = TEST_SHARE) -> "IntentExam":
+    def of(examples: Examples, catalogue: Catalogue, share: float = TEST_SHARE) -> IntentExam:
         """One cut in time, which pre-training obeys too. With no times, the last users."""
         log, times = examples.log, examples.times
         if times is not None and times[0] < times[-1]:

@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
     high: float
 
     @staticmethod
-    def around(value: float, error: float) -> "Estimate":
+    def around(value: float, error: float) -> Estimate:
         return Estimate(value, max(value - Z * error, 0), min(value + Z * error, 1))
 
     def __str__(self) -> str:

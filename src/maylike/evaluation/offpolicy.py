@@ -66,11 +66,11 @@ def weighted_rate(
         raise InputError("attention must be above 0 for every row.")
     seen = snips(ratios, clicks / looks, users)
     rate = min(seen.value, 1.0)
-    size = ratios.sum() ** 2 / (ratios**2 / looks).sum()
+    size = float(ratios.sum() ** 2 / (ratios**2 / looks).sum())
     if 0 < rate < 1 and np.isfinite(seen.high):
         # Where a user's clicks go together, the spread says so and the weights do not.
         size = min(size, rate * (1 - rate) * (Z / (seen.high - seen.value)) ** 2)
-    return Estimate(rate, *wilson(rate, float(size)))
+    return Estimate(rate, *wilson(rate, size))
 
 
 def doubly_robust(
@@ -154,7 +154,7 @@ def _columns(**given: ArrayLike) -> list[Doubles]:
 def _numbers(name: str, values: ArrayLike) -> Doubles:
     try:
         numbers = np.asarray(values, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be an array of numbers.") from None
     if bad := np.count_nonzero(~np.isfinite(numbers)):
         raise InputError(f"{name} has {bad:,} missing or infinite values. Leave those rows out.")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import ceil, hypot, inf, log, log1p, sqrt
 from statistics import NormalDist
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ MISMATCH_BELOW = 0.001
 FEWEST_USERS = 100
 FEWEST_OUTCOMES = 25
 
-Finding: TypeAlias = Literal["too_early", "better", "worse", "no_difference", "mismatch"]
+type Finding = Literal["too_early", "better", "worse", "no_difference", "mismatch"]
 
 
 class Ratio(NamedTuple):
@@ -36,7 +36,7 @@ class Ratio(NamedTuple):
     misses: int = 0
 
     @staticmethod
-    def of(tops: ArrayLike, bottoms: ArrayLike) -> "Ratio":
+    def of(tops: ArrayLike, bottoms: ArrayLike) -> Ratio:
         """From one top and one bottom for each user."""
         top = np.asarray(tops, np.float64)
         bottom = np.asarray(bottoms, np.float64)
@@ -51,7 +51,7 @@ class Ratio(NamedTuple):
             int(np.count_nonzero(top != bottom)),
         )
 
-    def plus(self, other: "Ratio") -> "Ratio":
+    def plus(self, other: Ratio) -> Ratio:
         return Ratio._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
 
     @property
@@ -82,7 +82,7 @@ class WeightedClicks(NamedTuple):
     noise: float
     steeper_tops: float
 
-    def plus(self, other: "WeightedClicks") -> "WeightedClicks":
+    def plus(self, other: WeightedClicks) -> WeightedClicks:
         return WeightedClicks(
             self.ratio.plus(other.ratio),
             self.noise + other.noise,

@@ -26,7 +26,7 @@ class Tallies(NamedTuple):
     is_known: Bools
 
     @staticmethod
-    def of(shards: Parts[Histories], cut: Cut, demand_count: int) -> "Tallies":
+    def of(shards: Parts[Histories], cut: Cut, demand_count: int) -> Tallies:
         def tally(log: Histories) -> Tallies:
             later, days = cut.later(log), Counter[tuple[int, bool]]()
             for side in (False, True):

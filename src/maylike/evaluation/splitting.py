@@ -51,7 +51,7 @@ class Questions(NamedTuple):
     bookings: Bools
 
     @staticmethod
-    def drawn(shards: Parts[Histories], cut: Cut, is_item: Bools, most: int) -> "Questions":
+    def drawn(shards: Parts[Histories], cut: Cut, is_item: Bools, most: int) -> Questions:
         """Each shard gives an equal share of the requests, and of the bookings."""
         room, booking_room = (math.ceil(each / len(shards)) for each in (most, MOST_BOOKINGS))
 

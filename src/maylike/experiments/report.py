@@ -5,7 +5,7 @@ import signal
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,7 @@ NARROWINGS: tuple[list[dict[str, Any]], ...] = (
 TREES = [{"trees": trees, "leaves": leaves} for trees, leaves in ((60, 4), (60, 12), (200, 8))]
 TUNING_DAYS = 4
 
-Finding: TypeAlias = tuple[str, str, tuple[float, ...]]
+type Finding = tuple[str, str, tuple[float, ...]]
 _HEADERS = {
     "Cards": ("ranker, exploration", "click-through", "per entry", "bounce", "× hot words"),
     "New rules, per 100 cards of the last ten days": (

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 from maylike.config import Config
 from maylike.data.catalogue import Catalogue
@@ -14,8 +14,6 @@ from maylike.data.queries import Queries
 from maylike.kernels.arrays import Bools, Floats, Int32s
 from maylike.kernels.ragged import Ragged
 from maylike.parts import Parts
-
-Kind = TypeVar("Kind", bound="Expert")
 
 
 @dataclass(frozen=True)
@@ -33,11 +31,11 @@ class Lessons:
     shards: Parts[Histories]
     catalogue: Catalogue
     config: Config
-    guides: Mapping[type, "Expert"] = field(default_factory=dict)
+    guides: Mapping[type, Expert] = field(default_factory=dict)
     recent: Parts[Histories] | None = None
     is_new: Parts[Bools] | None = None
     choices: dict[type, Any] = field(default_factory=dict)
-    _fitted: dict[type, "Expert"] = field(default_factory=dict)
+    _fitted: dict[type, Expert] = field(default_factory=dict)
 
     @cached_property
     def log(self) -> Histories:
@@ -59,18 +57,18 @@ class Lessons:
     def with_groups(self) -> Parts[Histories]:
         return self.interests.map(self.catalogue.grouped)
 
-    def guide(self, kind: type[Kind]) -> Kind | None:
+    def guide[Kind: Expert](self, kind: type[Kind]) -> Kind | None:
         return cast(Kind | None, self.guides.get(kind))
 
-    def chosen(self, kind: type["Expert"]) -> Any:
+    def chosen(self, kind: type[Expert]) -> Any:
         """The `choices` that an expert of this class must keep to, or None."""
         return self.guides[kind].choices if kind in self.guides else self.choices.get(kind)
 
-    def adopt(self, experts: Iterable["Expert"]) -> None:
+    def adopt(self, experts: Iterable[Expert]) -> None:
         """Take experts that were fitted to this log elsewhere."""
         self._fitted.update({type(expert): expert for expert in experts})
 
-    def fitted(self, kind: type[Kind]) -> Kind:
+    def fitted[Kind: Expert](self, kind: type[Kind]) -> Kind:
         """The expert of a class, fitted once however many others build on it."""
         if kind not in self._fitted:
             self._fitted[kind] = kind.fit(self)

@@ -162,12 +162,9 @@ class Journeys(Expert):
         related = self._same_market(sources)
         pairs = related.joined(counted.with_values(counted.values[:, :0])).distinct()
 
-        owners, base = (
-            pairs.owners,
-            np.nan_to_num(
-                rows_of(self.base_rates[:, None], pairs.keys)[:, 0], nan=self.base_rates.min()
-            ),
-        )
+        owners = pairs.owners
+        base = rows_of(self.base_rates[:, None], pairs.keys)[:, 0]
+        base = np.nan_to_num(base, nan=float(self.base_rates.min()))
         template = self.templates[actions[owners], kinds[sources[owners]], kinds[pairs.keys]]
         prior = np.where(
             (pairs.ranks < related.lengths[owners]) & ~np.isnan(template), template, base
@@ -190,7 +187,7 @@ class Journeys(Expert):
         is_group = catalogue.group_of == np.arange(len(catalogue))
         return (
             Ragged.of(is_group.astype(np.int64), markets[is_group])
-            .transposed(markets.max() + 1)
+            .transposed(int(markets.max()) + 1)
             .take(markets[demands])
         )
 

@@ -1,7 +1,6 @@
 """Adds up lists that each shard has counted, so that they are pruned only once they are whole."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,14 +10,13 @@ from maylike.kernels.spread import spread
 from maylike.kernels.threads import in_parallel
 from maylike.parts import Parts
 
-Counted = TypeVar("Counted")
-Finish: TypeAlias = Callable[[Int64s, Ragged], Ragged]
+type Finish = Callable[[Int64s, Ragged], Ragged]
 
 # Lists are dealt out to blocks in turn, so that a block holds well under one shard's counts.
 _BLOCKS_PER_SHARD, _LEAST_BLOCKS = 3, 16
 
 
-def merged_lists(
+def merged_lists[Counted](
     shards: Parts[Counted],
     lists_of: Callable[[Counted, slice], Ragged],
     count: int,

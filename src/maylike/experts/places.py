@@ -161,7 +161,14 @@ class PlacePopularity(Expert):
 
     def _paths(self, queries: Queries) -> Int32s:
         profiles = queries.once(profiles_of)
-        rows = map(self.path, profiles.cities, profiles.residents, profiles.homes, profiles.devices)
+        rows = map(
+            self.path,
+            profiles.cities,
+            profiles.residents,
+            profiles.homes,
+            profiles.devices,
+            strict=True,
+        )
         return np.array(list(rows), np.int32).reshape(-1, len(LEVELS) + 1)
 
     @cached_property

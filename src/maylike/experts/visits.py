@@ -28,7 +28,7 @@ class Visits:
     by_demand: Ragged
 
     @staticmethod
-    def of(log: Histories, whole: Histories, demand_count: int) -> "Visits":
+    def of(log: Histories, whole: Histories, demand_count: int) -> Visits:
         """`log` is the interests of `whole`."""
         cities, homes, devices = (_latest(log, name) for name in ("city", "home", "device"))
         guesses = Texts.of_few(inferred_homes(whole)).take(log.owners)

@@ -48,7 +48,7 @@ class Bag:
         fade: float,
         views: int,
         threads: int,
-    ) -> "Bag":
+    ) -> Bag:
         """Only the first `views` are learned."""
         # Late, since it is slow to import and most commands do not need it.
         from scipy.sparse import csr_array

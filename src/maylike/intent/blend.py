@@ -42,7 +42,7 @@ def fit_blend(opinions: Floats, labels: Int32s, start: Floats) -> Floats:
         loss = (logits.max(axis=1) - np.log(errors.max(axis=1)) - logits[rows, labels]).sum()
         errors[rows, labels] -= 1
         gap = weights - start
-        return loss + pulls @ gap**2 / 2, flat @ errors.ravel() + pulls * gap
+        return float(loss + pulls @ gap**2 / 2), flat @ errors.ravel() + pulls * gap
 
     def curvature(weights: Doubles) -> Doubles:
         chances = softmax((weights @ flat).reshape(opinions.shape[1:]))

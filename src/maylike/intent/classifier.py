@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -28,7 +28,7 @@ from maylike.reading.records import Record
 from maylike.reading.validator import LONGEST_DWELL
 
 # A list for each visitor, or the rows of a matrix.
-Lists: TypeAlias = Sequence[Sequence[Any]] | Array
+type Lists = Sequence[Sequence[Any]] | Array
 
 
 class IntentClassifier:
@@ -45,7 +45,7 @@ class IntentClassifier:
         dwell: Lists | None = None,
         times: Lists | None = None,
         items: Source | None = None,
-    ) -> "FittedClassifier":
+    ) -> FittedClassifier:
         """`sequences` hold pages, oldest first, and `items` is a table of their attributes.
 
         `dwell` and `times` are in seconds, with a value for each page.
@@ -130,7 +130,7 @@ class _Given(NamedTuple):
     times: Int64s | None
 
     @staticmethod
-    def of(sequences: Lists, dwell: Lists | None, times: Lists | None) -> "_Given":
+    def of(sequences: Lists, dwell: Lists | None, times: Lists | None) -> _Given:
         lengths = _lengths(sequences, "sequences")
         names, pages = _numbered(sequences)
         stays = None if dwell is None else _seconds(dwell, lengths, "dwell")
@@ -188,5 +188,5 @@ def _seconds(lists: Lists, lengths: Array, name: str) -> Array:
         raise InputError(f"{name} must have a value for each page of each sequence.")
     try:
         return np.array([value for each in lists for value in each], np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be numbers of seconds.") from None

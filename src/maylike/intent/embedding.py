@@ -41,7 +41,7 @@ class SequenceEmbedding:
         start: Floats,
         dim: int,
         random: np.random.Generator,
-    ) -> "SequenceEmbedding":
+    ) -> SequenceEmbedding:
         """Learn the vectors together with a softmax classifier, going on from `start`."""
         rows = aligned_rows(len(start), dim)
         rows[:] = start

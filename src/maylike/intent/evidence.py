@@ -50,7 +50,9 @@ def worded(
         return Intent(label, probability, excuse)
     pages = pages[: len(pages) - weights.count(0)]
     titles = [catalogue.titles[page] for page in pages]
-    shown = tuple(map(Evidence, [catalogue.ids[page] for page in pages], titles, weights))
+    shown = tuple(
+        map(Evidence, [catalogue.ids[page] for page in pages], titles, weights, strict=False)
+    )
     return Intent(label, probability, "Suggested by " + "; ".join(dict.fromkeys(titles)), shown)
 
 

@@ -45,7 +45,7 @@ class Examples:
     notes: tuple[str, ...] = ()
 
     @staticmethod
-    def of(dataset: Dataset, labels: Labels | None, config: Config) -> "Examples":
+    def of(dataset: Dataset, labels: Labels | None, config: Config) -> Examples:
         """From a table of labels, or else from the item attribute at each goal action."""
         goals = {canonical_action(each, config.data) for each in config.intent.goals}
         is_goal = partial(_is_goal, np.array([each in goals for each in dataset.encoder.actions]))
@@ -65,7 +65,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, part: slice | Array) -> "Examples":
+    def __getitem__(self, part: slice | Array) -> Examples:
         times = None if self.times is None else self.times[part]
         picked = {name: getattr(self, name)[part] for name in ("owners", "ends", "labels")}
         return replace(self, times=times, **picked)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -28,8 +28,6 @@ from maylike.parts import held
 from maylike.progress import Report, part_of, silent
 from maylike.sequence.classifier import SequenceClassifier
 from maylike.sequence.extra import require_training
-
-Value = TypeVar("Value")
 
 HELD_OUT_SHARE = 0.2
 # The blend wants this many held-out examples, and gets at most so many examples × labels.
@@ -260,7 +258,7 @@ def _choices(trial: _Material) -> tuple[float, dict[str, tuple[Any, ...]]]:
     return float(np.median(dwell)), choices
 
 
-def descend(values: Sequence[Value], loss: Callable[[Value], float]) -> Value:
+def descend[Value](values: Sequence[Value], loss: Callable[[Value], float]) -> Value:
     """Walk from the middle of some ordered values for as long as the loss falls."""
     place, loss = len(values) // 2, cache(loss)
     for step in (-1, 1):

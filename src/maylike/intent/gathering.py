@@ -18,15 +18,15 @@ class Gathered(NamedTuple):
     share: float
 
     @staticmethod
-    def of(
-        shards: Parts[Histories], needs: Callable[[Histories], Bools], budget: int
-    ) -> "Gathered":
+    def of(shards: Parts[Histories], needs: Callable[[Histories], Bools], budget: int) -> Gathered:
         """About `budget` events: the users that `needs` marks, then others to pre-train on."""
-        needed, events = shards.total(lambda log: (log.lengths[needs(log)].sum(), len(log.rows)))
+        needed, events = shards.total(
+            lambda log: (int(log.lengths[needs(log)].sum()), len(log.rows))
+        )
         if events <= budget:
             return Gathered(joined(list(shards)), 1)
-        share = min(float(budget / max(needed, 1)), 1)
-        spare = float(max(budget - needed, 0) / max(events - needed, 1))
+        share = min(budget / max(needed, 1), 1)
+        spare = max(budget - needed, 0) / max(events - needed, 1)
 
         def chosen(log: Histories) -> Histories:
             return only(log, (_draws(log.users) < np.where(needs(log), share, spare))[log.owners])

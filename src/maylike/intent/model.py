@@ -48,7 +48,7 @@ class IntentModel:
     blend: Floats
     sequence: SequenceClassifier | None = None
 
-    def adapted(self, catalogue: Catalogue) -> "IntentModel":
+    def adapted(self, catalogue: Catalogue) -> IntentModel:
         """For a later catalogue: new pages count through their attributes."""
         sequence = self.sequence and self.sequence.adapted(catalogue)
         return replace(self, pages=self.pages.adapted(catalogue, self.labels), sequence=sequence)

@@ -33,14 +33,14 @@ class Pages:
     @staticmethod
     def of(
         catalogue: Catalogue, is_seen: Bools, labels: tuple[str, ...], column: str | None
-    ) -> "Pages":
+    ) -> Pages:
         held = catalogue.traits.held.take(is_seen.nonzero()[0])
         is_held = np.bincount(held.keys, minlength=len(catalogue.traits)) > 0
         nothing = Ragged.empty(0, 1)
         pages = Pages(len(catalogue), np.append(is_seen, is_held), column, nothing, nothing)
         return pages.adapted(catalogue, labels)
 
-    def adapted(self, catalogue: Catalogue, labels: tuple[str, ...]) -> "Pages":
+    def adapted(self, catalogue: Catalogue, labels: tuple[str, ...]) -> Pages:
         """For a later catalogue, whose pages may be new or newly described."""
         size = len(catalogue)
         own = Ragged.of(np.ones(size, np.int64), np.arange(size), np.ones(size))

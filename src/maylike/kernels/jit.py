@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
 
 from maylike.kernels.caching import cache_for
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL. Indexes are not checked."""
     compiled = njit(**_OPTIONS)(function)
     # With no writable cache folder, each process compiles for itself.
@@ -22,6 +20,6 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """A named part of a kernel. It cannot allocate, and so pays for no reference counting."""
     return cast(Function, njit(**_OPTIONS, forceinline=True, _nrt=False)(function))

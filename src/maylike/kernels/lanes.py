@@ -7,7 +7,7 @@ A row's length must be known when compiling, so it travels in a type: see `width
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -16,7 +16,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from maylike.kernels.arrays import Floats
 
-Width: TypeAlias = tuple[int, ...]
+type Width = tuple[int, ...]
 
 # Floats in a cache line, and in the widest registers.
 LINE = 16

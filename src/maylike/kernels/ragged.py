@@ -21,7 +21,7 @@ class Ragged(NamedTuple):
     values: Floats
 
     @staticmethod
-    def of(lengths: Array, keys: Array, values: Array | None = None) -> "Ragged":
+    def of(lengths: Array, keys: Array, values: Array | None = None) -> Ragged:
         if values is None:
             values = np.empty((len(keys), 0), np.float32)
         elif values.ndim == 1:
@@ -33,12 +33,12 @@ class Ragged(NamedTuple):
         )
 
     @staticmethod
-    def empty(size: int, columns: int = 0) -> "Ragged":
+    def empty(size: int, columns: int = 0) -> Ragged:
         offsets = np.zeros(size + 1, np.int64)
         return Ragged(offsets, np.empty(0, np.int32), np.empty((0, columns), np.float32))
 
     @staticmethod
-    def stack(parts: Sequence["Ragged"]) -> "Ragged":
+    def stack(parts: Sequence[Ragged]) -> Ragged:
         return Ragged.of(
             np.concatenate([part.lengths for part in parts]),
             np.concatenate([part.keys for part in parts]),
@@ -64,29 +64,29 @@ class Ragged(NamedTuple):
         """Each entry's place in its list, from 0."""
         return np.arange(len(self.keys)) - self.offsets[:-1].repeat(self.lengths)
 
-    def with_values(self, values: Array) -> "Ragged":
+    def with_values(self, values: Array) -> Ragged:
         columns = values[:, None] if values.ndim == 1 else values
         return Ragged(self.offsets, self.keys, np.ascontiguousarray(columns, np.float32))
 
-    def pick(self, offsets: Int64s, entries: Int64s) -> "Ragged":
+    def pick(self, offsets: Int64s, entries: Int64s) -> Ragged:
         return Ragged(offsets, self.keys[entries], self.values.take(entries, axis=0))
 
-    def joined(self, other: "Ragged") -> "Ragged":
+    def joined(self, other: Ragged) -> Ragged:
         """Each list, followed by the same list of another."""
         if not len(other.keys):
             return self
         both = Ragged.stack([self, other]).take(np.arange(2 * self.size).reshape(2, -1).T.ravel())
         return both._replace(offsets=both.offsets[::2].copy())
 
-    def where(self, keep: Bools) -> "Ragged":
+    def where(self, keep: Bools) -> Ragged:
         entries = keep.nonzero()[0]
         return self.pick(entries.searchsorted(self.offsets), entries)
 
-    def distinct(self) -> "Ragged":
+    def distinct(self) -> Ragged:
         """Each list's first entry for each key."""
         return self.where(~repeated(self.offsets, self.keys))
 
-    def take(self, lists: Array | slice) -> "Ragged":
+    def take(self, lists: Array | slice) -> Ragged:
         return self.pick(*ranges(self.offsets[:-1][lists], self.offsets[1:][lists]))
 
     def best(self, scores: Array, count: int) -> tuple[Int64s, Int64s]:
@@ -96,21 +96,21 @@ class Ragged(NamedTuple):
         """
         return best(self.offsets, np.ascontiguousarray(scores, np.float32), count)
 
-    def top(self, count: int) -> "Ragged":
+    def top(self, count: int) -> Ragged:
         """Each list's entries with the highest first value."""
         return self.pick(*self.best(self.values[:, 0], count))
 
-    def find(self, wanted: "Ragged") -> Int64s:
+    def find(self, wanted: Ragged) -> Int64s:
         """For each entry of `wanted`, the last entry of the same list with its key, or -1."""
         if wanted.size != self.size:
             raise ValueError(f"{wanted.size} lists cannot be looked up in {self.size}")
         return _entries_of(self, wanted)
 
-    def holds(self, wanted: "Ragged") -> Bools:
+    def holds(self, wanted: Ragged) -> Bools:
         """Whether the same list has each key of `wanted`."""
         return self.find(wanted) >= 0
 
-    def sums_at(self, wanted: "Ragged") -> Floats:
+    def sums_at(self, wanted: Ragged) -> Floats:
         """For each entry of `wanted`, the sum of the same list's values at its key, or NaN."""
         return rows_of(_summed(self), self.find(wanted))
 
@@ -125,11 +125,11 @@ class Ragged(NamedTuple):
         sums = self.with_values(np.where(known, self.values, 0)).totals()
         return (sums / np.where(counts, counts, np.nan)).astype(np.float32)
 
-    def normalised(self) -> "Ragged":
+    def normalised(self) -> Ragged:
         """Values as shares of their list's total."""
         return Ragged(self.offsets, self.keys, _shares(self))
 
-    def transposed(self, key_count: int) -> "Ragged":
+    def transposed(self, key_count: int) -> Ragged:
         """For each key, the lists that hold it, in order."""
         offsets, entries = group(self.keys, key_count)
         return Ragged(offsets, self.owners[entries].astype(np.int32), self.values[entries])

@@ -5,12 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 from maylike.progress import Report, silent
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 # Set where the process shares its machine by another's plan, as a Spark task does.
 _allowed = 0
@@ -33,7 +29,7 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def in_parallel(
+def in_parallel[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], threads: int, report: Report = silent
 ) -> Iterator[Result]:
     """Results in order. Few tasks run ahead, so memory is bounded and Ctrl-C is prompt."""

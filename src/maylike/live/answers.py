@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,8 +22,6 @@ from maylike.model import Model, Recommendation
 from maylike.reading.cells import as_id
 from maylike.recommender import OWN_SOURCES, Cards
 from maylike.store.contract import Entry
-
-Value = TypeVar("Value")
 
 _GIVEN = "From the given list"
 _POPULAR = "Popular right now"
@@ -189,7 +187,7 @@ class Answering:
         demands = cards.lists.keys.tolist()
         scores = cards.lists.values[:, 0].tolist()
         reasons = map(self.model.recommender.explain, cards.reasons.tolist())
-        return list(map(self._suggestion, demands, scores, reasons))
+        return list(map(self._suggestion, demands, scores, reasons, strict=True))
 
     def _entries(self, shown: list[Suggestion], cards: Cards, draft: Draft) -> list[Entry]:
         assert draft.chances is not None
@@ -211,6 +209,7 @@ class Answering:
                     for each in draft.chances.explorers[rows].tolist()
                 ],
                 draft.history_scores[rows].tolist(),
+                strict=True,
             )
         )
         if len(draft.opinions.rows):
@@ -238,5 +237,5 @@ def _spans(offsets: Int64s) -> list[slice]:
     return [slice(*pair) for pair in pairwise(offsets.tolist())]
 
 
-def _cut(values: list[Value], offsets: Int64s) -> list[list[Value]]:
+def _cut[Value](values: list[Value], offsets: Int64s) -> list[list[Value]]:
     return [values[own] for own in _spans(offsets)]

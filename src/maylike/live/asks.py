@@ -1,6 +1,6 @@
 """What can be asked of a live recommender, within what limits, and what it answers."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -12,23 +12,23 @@ LONGEST_HISTORY = 1000
 MOST_LISTED = 10_000
 LONGEST_FILTER = 2000
 
-Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=LONGEST_SENT_ID)] | int
-Ids: TypeAlias = Annotated[tuple[Id, ...], Meta(max_length=MOST_LISTED)]
-Candidates: TypeAlias = Annotated[
+type Id = Annotated[str, Meta(min_length=1, max_length=LONGEST_SENT_ID)] | int
+type Ids = Annotated[tuple[Id, ...], Meta(max_length=MOST_LISTED)]
+type Candidates = Annotated[
     tuple[Id, ...],
     Meta(max_length=MOST_RESULTS, description="A list to re-order, in the order displayed."),
 ]
-Count: TypeAlias = Annotated[int, Meta(ge=1, le=MOST_RESULTS)]
-Filter: TypeAlias = Annotated[str, Meta(max_length=LONGEST_FILTER, examples=["price < 200"])]
-Distance: TypeAlias = Annotated[float, Meta(gt=0, le=50_000)]
-History: TypeAlias = Annotated[
+type Count = Annotated[int, Meta(ge=1, le=MOST_RESULTS)]
+type Filter = Annotated[str, Meta(max_length=LONGEST_FILTER, examples=["price < 200"])]
+type Distance = Annotated[float, Meta(gt=0, le=50_000)]
+type History = Annotated[
     tuple[Id | dict[str, Any], ...],
     Meta(
         max_length=LONGEST_HISTORY,
         description="Item ids or whole events, oldest first, in place of the user's stored ones.",
     ),
 ]
-Context: TypeAlias = Annotated[
+type Context = Annotated[
     dict[str, Annotated[str, Meta(max_length=LONGEST_SENT_ID)] | int | float | bool | None],
     Meta(max_length=MOST_SENT_FIELDS, examples=[{"city": "Sanya", "device": "ios"}]),
 ]

@@ -102,7 +102,7 @@ class Browser:
     model: Model
 
     @staticmethod
-    def of(variant: Variant) -> "Browser":
+    def of(variant: Variant) -> Browser:
         """What it has worked out is kept for as long as the variant is served."""
         return _BROWSERS.setdefault(variant, Browser(variant.model))
 

@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeAlias
 
-Clock: TypeAlias = Callable[[], int]
+type Clock = Callable[[], int]
 
 
 def wall_clock() -> int:

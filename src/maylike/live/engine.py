@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from secrets import token_hex
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -39,7 +39,7 @@ from maylike.store.contract import Card, Surface
 EXPLORE = 0.05
 _NEVER_FILTERED = "Candidates are re-ordered and never filtered: leave the options out."
 
-Batch: TypeAlias = Sequence[dict[str, Any]]
+type Batch = Sequence[dict[str, Any]]
 
 
 class _Kind(NamedTuple):

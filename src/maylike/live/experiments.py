@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from math import inf, sqrt
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -28,10 +28,10 @@ STATIC = "static"
 # A key that no name can be. It holds the name of each surface's running experiment.
 _RUNNING = "/running"
 
-Metric: TypeAlias = Literal["click_through", "conversion", "bounce"]
-Name: TypeAlias = Annotated[str, Meta(max_length=64, pattern=r"^\w[\w.-]*$(?!\n)")]
-Text: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200)]
-Time: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
+type Metric = Literal["click_through", "conversion", "bounce"]
+type Name = Annotated[str, Meta(max_length=64, pattern=r"^\w[\w.-]*$(?!\n)")]
+type Text = Annotated[str, Meta(min_length=1, max_length=200)]
+type Time = Annotated[int, Meta(ge=0, le=2**53)]
 
 
 class Arm(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

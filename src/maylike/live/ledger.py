@@ -16,7 +16,7 @@ class Ledger:
     shards: Shards
 
     @staticmethod
-    def of(store: Store, config: Config) -> "Ledger":
+    def of(store: Store, config: Config) -> Ledger:
         return Ledger(people_in(read_shards(store.location, config, allow_empty=True)))
 
     def __len__(self) -> int:
@@ -28,7 +28,7 @@ class Ledger:
         times = latest.reduce(lambda one, other: pl.concat([one, other]).top_k(count + 1))
         return int(times.sort()[0]) if len(times) > count else 0
 
-    def until(self, time: int) -> "Ledger":
+    def until(self, time: int) -> Ledger:
         tables = self.shards.tables.map(lambda table: table.filter(pl.col("time") <= time))
         return Ledger(replace(self.shards, tables=tables))
 

@@ -34,7 +34,7 @@ class Outcomes(Struct):
     credits: list[Credit] = []
     goals: list[Goal] = []
 
-    def without(self, receipts: Collection[str]) -> "Outcomes":
+    def without(self, receipts: Collection[str]) -> Outcomes:
         return Outcomes(
             [each for each in self.credits if each.receipt not in receipts],
             [each for each in self.goals if each.receipt not in receipts],

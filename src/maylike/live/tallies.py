@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -15,8 +15,6 @@ from maylike.live.experiments import STATIC
 from maylike.live.figures import COUNTS, ArmRates, Period, Rates, SourceRates, SurfaceRates
 from maylike.training.clicked import NO_CLICK
 from maylike.training.impressions import attention
-
-Row = TypeVar("Row", bound=Rates)
 
 ARM = ("surface", "experiment", "arm")
 SOURCE = ("surface", "source")
@@ -161,7 +159,9 @@ def summed(days: Sequence[Period]) -> Period:
     )
 
 
-def _grouped(rows: Iterable[Row], *keys: str) -> Iterable[tuple[dict[str, Any], list[Row]]]:
+def _grouped[Row: Rates](
+    rows: Iterable[Row], *keys: str
+) -> Iterable[tuple[dict[str, Any], list[Row]]]:
     for _, alike in groupby(sorted(rows, key=attrgetter(*keys)), attrgetter(*keys)):
         group = list(alike)
         yield {key: getattr(group[0], key) for key in keys}, group

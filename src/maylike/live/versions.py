@@ -51,7 +51,7 @@ class Lineage(Struct):
     started_with: list[str] = []
 
     @staticmethod
-    def of(documents: dict[str, Any]) -> "Lineage":
+    def of(documents: dict[str, Any]) -> Lineage:
         return msgspec.convert(documents.get(KEY, {}), Lineage)
 
     @property
@@ -79,7 +79,7 @@ class Versions:
     folder: Path
 
     @staticmethod
-    def beside(store: Store, folder: str | Path | None) -> "Versions":
+    def beside(store: Store, folder: str | Path | None) -> Versions:
         """By default in `maylike.db.models`, or for PostgreSQL in `maylike.models`."""
         default = "maylike.models" if "://" in store.name else f"{store.name}.models"
         return Versions(store, Path(folder or default).absolute())

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import TypeAlias
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from maylike.kernels.slots import locate, longest, new_table
 FAINT = 1e-20
 
 # The demands that are allowed, the items that pass whatever the types, and the first in order.
-Stock: TypeAlias = tuple[Bools, Bools, Int32s]
+type Stock = tuple[Bools, Bools, Int32s]
 
 
 class Shelf:
@@ -100,7 +99,7 @@ class Eligibility:
     barred: Ragged
 
     @staticmethod
-    def of(shelf: Shelf, queries: Queries, policy: Policy, repeats: bool) -> "Eligibility":
+    def of(shelf: Shelf, queries: Queries, policy: Policy, repeats: bool) -> Eligibility:
         """Disliked and excluded demands are barred, and without `repeats` so are seen items."""
         past, catalogue = queries.histories, shelf.catalogue
         barring = (past.actions == DISLIKE) & (past.demands >= 0)
@@ -115,7 +114,7 @@ class Eligibility:
         excluded = [each for name in policy.exclude for each in catalogue.demands.named(name)]
         return eligibility.barring(for_each(queries, np.array(excluded, np.int32)))
 
-    def barring(self, lists: Ragged) -> "Eligibility":
+    def barring(self, lists: Ragged) -> Eligibility:
         return replace(self, barred=self.barred.joined(lists.with_values(lists.values[:, :0])))
 
     def passes(self, lists: Ragged) -> Bools:

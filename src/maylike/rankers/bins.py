@@ -32,7 +32,7 @@ class Bins:
     edges: Floats
 
     @staticmethod
-    def fit(features: Floats, weights: Array | None, count: int, seed: int) -> "Bins":
+    def fit(features: Floats, weights: Array | None, count: int, seed: int) -> Bins:
         """At most `count` bins a feature, of about equal weight."""
         rows = np.arange(len(features)) if weights is None else np.flatnonzero(weights)
         if len(rows) > SAMPLE:

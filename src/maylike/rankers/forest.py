@@ -45,7 +45,7 @@ class Forest(Ranker):
     losses: tuple[float, ...] = ()
 
     @staticmethod
-    def from_lightgbm(dump: dict[str, Any]) -> "Forest":
+    def from_lightgbm(dump: dict[str, Any]) -> Forest:
         """From `Booster.dump_model()`, for numeric features and at most 32 leaves."""
         tests: list[tuple[int, float, int]] = []
         offsets = [0]

@@ -33,7 +33,7 @@ class Potentials:
     odds: Doubles
 
     @staticmethod
-    def of(examples: Examples, codes: Array, scores: Doubles) -> "Potentials":
+    def of(examples: Examples, codes: Array, scores: Doubles) -> Potentials:
         sizes = examples.group_sizes
         weights = examples.row_weights
         starts = np.append(0, sizes.cumsum()).astype(np.int64)
@@ -46,7 +46,7 @@ class Potentials:
         """Spans of whole requests, with about this many rows each."""
         firsts = self.starts.searchsorted(np.arange(0, self.starts[-1], rows))
         bounds = np.unique(np.append(firsts, len(self.starts) - 1))
-        return list(map(slice, bounds[:-1], bounds[1:]))
+        return list(map(slice, bounds[:-1], bounds[1:], strict=True))
 
     def add(self, requests: slice, feature: int, fires: Bools, alpha: float) -> None:
         """Raise H by `alpha` for the rows whose bin of `feature` fires."""

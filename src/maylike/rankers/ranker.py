@@ -33,7 +33,7 @@ class Examples:
     @staticmethod
     def checked(
         features: ArrayLike, labels: ArrayLike, group_sizes: ArrayLike, weights: ArrayLike | None
-    ) -> "Examples":
+    ) -> Examples:
         rows = np.ascontiguousarray(features, np.float32)
         grades = np.asarray(labels)
         sizes = np.asarray(group_sizes, np.int64)
@@ -56,7 +56,7 @@ class Examples:
         return Examples(rows, grades.astype(np.int32), sizes, weights)
 
     @staticmethod
-    def joined(parts: Sequence["Examples"]) -> "Examples":
+    def joined(parts: Sequence[Examples]) -> Examples:
         columns = {
             each.name: [getattr(part, each.name) for part in parts] for each in fields(Examples)
         }

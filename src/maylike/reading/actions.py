@@ -1,7 +1,5 @@
 """What a log's actions mean, and how much interest each shows."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from maylike.reading.headers import plain_name, spelling_key

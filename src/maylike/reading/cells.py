@@ -89,7 +89,7 @@ def cell_text(value: Any) -> str | None:
 def _json_text(value: Mapping[Any, Any]) -> str:
     try:
         return msgspec.json.encode(value, enc_hook=str).decode()
-    except (UnicodeEncodeError, TypeError):
+    except UnicodeEncodeError, TypeError:
         # Half an emoji, or a key that JSON has no place for.
         named = {str(key): inner for key, inner in value.items()}
         return json.dumps(

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -45,8 +45,8 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-_Part: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowStream
-Source: TypeAlias = _Part | Sequence[_Part] | Sequence[Mapping[str, Any]]
+type _Part = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowStream
+type Source = _Part | Sequence[_Part] | Sequence[Mapping[str, Any]]
 
 
 # A path has lost one of a URL's two slashes.

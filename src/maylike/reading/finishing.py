@@ -46,7 +46,7 @@ class Links:
     # The sorted hashes of the requests that no impression carries.
     unknown: pl.Series = field(default_factory=partial(pl.Series, dtype=pl.UInt64))
 
-    def __add__(self, other: "Links") -> "Links":
+    def __add__(self, other: Links) -> Links:
         unknown = self.unknown.to_frame("mark").merge_sorted(other.unknown.to_frame("mark"), "mark")
         return Links(
             self.distinct_ids + other.distinct_ids,

@@ -40,7 +40,7 @@ def read_footer(file: IO[bytes]) -> Footer:
         unpacked = sum(chunk[_UNPACKED_BYTES] for group in groups for chunk in group)
         values = max(map(sum, counts), default=0)
         return Footer(found[_ROWS], children[0], _depth(children), unpacked, values)
-    except (LookupError, TypeError, AttributeError):
+    except LookupError, TypeError, AttributeError:
         raise ValueError("its index is damaged") from None
 
 

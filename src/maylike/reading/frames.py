@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,8 +25,6 @@ from maylike.reading.sheets import Sheet, quoted
 # Rows held as Python objects at one time, which take ten times the memory of a frame.
 BATCH_ROWS = 50_000
 
-Value = TypeVar("Value")
-
 
 def is_frame(value: object) -> bool:
     return isinstance(value, pl.LazyFrame) or hasattr(value, "columns")
@@ -36,7 +34,7 @@ def is_spark_frame(value: object) -> bool:
     return type(value).__module__.startswith("pyspark.")
 
 
-def with_last(values: Iterable[Value]) -> Iterator[tuple[Value, bool]]:
+def with_last[Value](values: Iterable[Value]) -> Iterator[tuple[Value, bool]]:
     """Each value, and whether it is the last."""
     waiting: list[Value] = []
     for value in values:

@@ -158,7 +158,7 @@ class _Alike:
         ]
         try:
             columns = self._ordinary_columns()
-        except (UnusualError, InputError):
+        except UnusualError, InputError:
             events = live_events_of(self._table())
         else:
             events = _assembled(columns)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Tally:
         return self.word(self.amount) if self.amount else ""
 
 
-Note: TypeAlias = str | Tally
+type Note = str | Tally
 
 
 def merged(notes: Iterable[Note]) -> list[Note]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import polars as pl
 
@@ -39,7 +39,7 @@ class Findings:
     # What stopped a piece, unless the others settle it.
     doubt: str = ""
 
-    def __add__(self, later: "Findings") -> "Findings":
+    def __add__(self, later: Findings) -> Findings:
         spans = {**self.spans, **later.spans}
         for file in self.spans.keys() & later.spans.keys():
             times = self.spans[file] + later.spans[file]
@@ -76,11 +76,7 @@ class Keeper(Protocol):
     def append(self, piece: Piece, /) -> None: ...
 
 
-Kept = TypeVar("Kept", bound=Keeper)
-Result = TypeVar("Result")
-
-
-def read_pieces(
+def read_pieces[Kept: Keeper](
     source: Source,
     settings: DataSettings,
     start: Callable[[], Kept],
@@ -108,7 +104,7 @@ def read_pieces(
     return settled(read, allow_empty=allow_empty)
 
 
-def _ahead(values: Iterator[Result]) -> Iterator[Result]:
+def _ahead[Result](values: Iterator[Result]) -> Iterator[Result]:
     """The next piece is read, in another thread, while this one is checked."""
     reader = ThreadPoolExecutor(1)
     try:
@@ -120,7 +116,7 @@ def _ahead(values: Iterator[Result]) -> Iterator[Result]:
         reader.shutdown(wait=False)
 
 
-def settled(
+def settled[Result](
     read: Callable[[Votes], tuple[Result, Findings]], *, allow_empty: bool = False
 ) -> tuple[Result, Findings]:
     """Have `read` check every piece with the given votes, until none goes by a wrong verdict.

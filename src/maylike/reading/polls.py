@@ -7,12 +7,11 @@ went by a wrong verdict. If one did, the log is read again, with the votes known
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from maylike.errors import InputError
 
-Votes: TypeAlias = Mapping[Hashable, Counter[Any]]
-Verdict = TypeVar("Verdict", bound=Hashable)
+type Votes = Mapping[Hashable, Counter[Any]]
 
 
 class DoubtError(InputError):
@@ -36,7 +35,7 @@ class Polls:
         """The answers with the most votes, sorted: several in a tie, and none with no votes."""
         return self._ask(question, here, _leaders)
 
-    def _ask(
+    def _ask[Verdict: Hashable](
         self, question: Hashable, here: Mapping[Any, int], decide: Callable[[Any], Verdict]
     ) -> Verdict:
         votes = self.cast[question] = self.cast.get(question, Counter()) + Counter(here)
@@ -45,7 +44,7 @@ class Polls:
         self.verdicts.add((question, decide, verdict))
         return verdict
 
-    def __add__(self, other: "Polls") -> "Polls":
+    def __add__(self, other: Polls) -> Polls:
         cast = dict(self.cast)
         for question, votes in other.cast.items():
             cast[question] = cast.get(question, Counter()) + votes

@@ -81,7 +81,7 @@ def _check_timezone(name: str) -> None:
         return
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         zones = sorted(available_timezones())
         in_city = [zone for zone in zones if zone.lower().endswith(f"/{name.lower()}")]
         advice = _nearest(name, in_city or zones, examples=in_city or ["UTC", "Asia/Shanghai"])
@@ -91,7 +91,7 @@ def _check_timezone(name: str) -> None:
 def _check_encoding(name: str) -> None:
     try:
         "".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         advice = _nearest(name, aliases.values(), ["utf-8", "utf-16", "cp1252", "gb18030"])
         raise ConfigError(f'[data] encoding: there is no encoding "{name}". {advice}') from None
 

@@ -6,12 +6,11 @@ import gzip
 import io
 import lzma
 import re
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -69,8 +68,7 @@ def _unzip(file: IO[bytes]) -> IO[bytes]:
 
 
 @contextmanager
-def _unzstd(file: IO[bytes]) -> Iterator[IO[bytes]]:
-    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+def _unzstd(file: IO[bytes]) -> Iterator[zstd.ZstdFile]:
     try:
         with zstd.open(file) as stream:
             yield stream

@@ -1,7 +1,7 @@
 """What each chart shows, as plain data for the page's script to draw."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from maylike.evaluation.slices import Slice, bands_of
 from maylike.model import Model
 
 # A `kind` that assets/report.js knows, `labels`, and `series` that each have a value for each.
-Chart: TypeAlias = dict[str, Any]
+type Chart = dict[str, Any]
 
 MOST_COLUMNS = 120
 

@@ -79,7 +79,7 @@ class Gates:
             hour, day = (time.hour, time.toordinal()) if time else (None, 0)
             found += markets.get(city, -1), markets.get(home, -1)
             found += self._resident[resident], self._hour[hour], *self._of_day(day)
-            found += map(getitem, self._context.values(), values)
+            found += map(getitem, self._context.values(), values, strict=True)
         return np.array(found, np.int32).reshape(len(queries), 7 + len(columns))
 
     def _day_rows(self, day: int) -> tuple[int, int, int]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -22,9 +22,9 @@ TRAVEL_PACK = Path(__file__).with_name("travel.toml")
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
-Words: TypeAlias = str | tuple[str, ...]
-Days: TypeAlias = Annotated[float, Meta(ge=-3650, le=3650)]
-Hour: TypeAlias = Annotated[int, Meta(ge=0, le=24)]
+type Words = str | tuple[str, ...]
+type Days = Annotated[float, Meta(ge=-3650, le=3650)]
+type Hour = Annotated[int, Meta(ge=0, le=24)]
 
 
 class Absence(Struct, frozen=True):
@@ -75,7 +75,7 @@ class Rule(Struct, frozen=True):
     enabled: bool = True
 
 
-RuleSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+type RuleSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def listed(words: Words) -> tuple[str, ...]:

@@ -159,8 +159,8 @@ class Compiler:
                 members, values = members[located], values[located]
             key_count = max(
                 len(catalogue.markets.numbers),
-                *(each[1].max() + 1 for each in self.joins.values()),
-                own.max() + 1,
+                *(int(each[1].max()) + 1 for each in self.joins.values()),
+                int(own.max()) + 1,
                 1,
             )
             offsets, entries = group(own[members], key_count)

@@ -30,7 +30,7 @@ class SequenceClassifier:
         catalogue: Catalogue,
         config: Config,
         report: Report = silent,
-    ) -> "SequenceClassifier":
+    ) -> SequenceClassifier:
         """Learn from the rows that are not `is_check`, until the others stop improving."""
         require_training()
         from maylike.sequence.learning.labels import learn_labels
@@ -46,6 +46,6 @@ class SequenceClassifier:
         states, _ = self.encoder.encode(queries.histories)
         return np.einsum("qd,cd->qc", states, self.head) + self.prior
 
-    def adapted(self, catalogue: Catalogue) -> "SequenceClassifier":
+    def adapted(self, catalogue: Catalogue) -> SequenceClassifier:
         """For a later snapshot of the catalogue, so that new pages count by their attributes."""
         return replace(self, encoder=self.encoder.adapted(catalogue))

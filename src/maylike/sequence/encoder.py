@@ -62,7 +62,7 @@ class SequenceEncoder:
             states[history] = last_state(self._session, items[own], steps.codes[own], minutes)
         return states, steps
 
-    def adapted(self, catalogue: Catalogue) -> "SequenceEncoder":
+    def adapted(self, catalogue: Catalogue) -> SequenceEncoder:
         """For a later snapshot of the catalogue: a new item is read by its attributes."""
         return replace(self, units=units_of(self.ids, self.traits, catalogue))
 

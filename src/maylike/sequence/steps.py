@@ -33,7 +33,7 @@ class Steps(NamedTuple):
     times: Int64s
 
     @staticmethod
-    def of(log: Histories, known: Bools, limit: int) -> "Steps":
+    def of(log: Histories, known: Bools, limit: int) -> Steps:
         """Each history's latest `limit` events that show interest in a known demand."""
         offsets, events = _latest(log.offsets, log.demands, log.shows_interest, known, limit)
         described = log.actions, log.given_dwell, log.times, log.opens_session

@@ -3,12 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from maylike.service.failures import RefusalError
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 class Limits(NamedTuple):
@@ -19,14 +16,14 @@ class Limits(NamedTuple):
     seconds: float
 
 
-class _Waiter(NamedTuple, Generic[Job, Result]):
+class _Waiter[Job, Result](NamedTuple):
     job: Job
     size: int
     deadline: float
     result: asyncio.Future[Result]
 
 
-class Batcher(Generic[Job, Result]):
+class Batcher[Job, Result]:
     """No job waits for company, so an idle service answers at once."""
 
     def __init__(
@@ -91,7 +88,7 @@ class Batcher(Generic[Job, Result]):
             _settle(waiter.result, result)
 
 
-def _settle(future: asyncio.Future[Result], result: Result | Exception) -> None:
+def _settle[Result](future: asyncio.Future[Result], result: Result | Exception) -> None:
     if future.done():
         return
     if isinstance(result, Exception):

@@ -4,12 +4,11 @@ import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from maylike.service.guard import Access
 
-Handler: TypeAlias = Callable[..., Awaitable[Any]]
-Function = TypeVar("Function", bound=Handler)
+type Handler = Callable[..., Awaitable[Any]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Section:
     name: str
     endpoints: list[Endpoint] = field(default_factory=list)
 
-    def route(
+    def route[Function: Handler](
         self, method: str, path: str, access: Access = "full"
     ) -> Callable[[Function], Function]:
         def register(handler: Function) -> Function:

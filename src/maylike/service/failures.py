@@ -1,6 +1,6 @@
 """Every way in which a request can fail, as a status, a code and a message."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,7 +13,7 @@ from maylike.errors import (
     without_file_advice,
 )
 
-Code: TypeAlias = Literal[
+type Code = Literal[
     "invalid_request", "unauthorized", "forbidden", "not_found", "method_not_allowed", "timeout",
     "conflict", "too_large", "internal", "overloaded", "store_unavailable",
 ]  # fmt: skip

@@ -1,7 +1,7 @@
 """Who may call what."""
 
 from hmac import compare_digest
-from typing import Literal, TypeAlias
+from typing import Literal
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from maylike.service.failures import RefusalError
 from maylike.service.settings import API_KEY, Settings, is_loopback
 
-Access: TypeAlias = Literal["open", "serving", "full"]
+type Access = Literal["open", "serving", "full"]
 
 
 def admit(headers: Headers, access: Access, settings: Settings) -> None:

@@ -1,6 +1,6 @@
 """The endpoints for looking inside the service, which the console uses. None changes anything."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from msgspec import Meta, Struct
 from starlette.responses import Response
@@ -26,7 +26,7 @@ from maylike.service.endpoints import Section
 from maylike.service.traffic import Traffic, traffic_of
 from maylike.service.worker import Worker
 
-Query: TypeAlias = Annotated[str, Meta(max_length=300)]
+type Query = Annotated[str, Meta(max_length=300)]
 
 section = Section("Console")
 

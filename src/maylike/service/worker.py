@@ -8,7 +8,6 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -21,8 +20,6 @@ from maylike.service.batching import Batcher, Limits
 from maylike.service.failures import RefusalError
 from maylike.service.settings import Settings
 from maylike.store import open_store
-
-Result = TypeVar("Result")
 
 ASKS = Limits(batch=32, waiting=256, seconds=1)
 EVENTS = Limits(batch=5000, waiting=100_000, seconds=10)
@@ -44,7 +41,7 @@ class _Lane:
         self.threads = ThreadPoolExecutor(width)
         self._count = 0
 
-    async def run(self, work: Callable[[], Result]) -> Result:
+    async def run[Result](self, work: Callable[[], Result]) -> Result:
         if self._count >= MOST_ERRANDS:
             raise RefusalError("overloaded", "Too many calls are waiting. Try again shortly.")
         self._count += 1
@@ -71,11 +68,11 @@ class Worker:
         self._settlings = _Lane(4)
         self._resting: tuple[float, str] = (0, "")
 
-    async def errand(self, work: Callable[[], Result]) -> Result:
+    async def errand[Result](self, work: Callable[[], Result]) -> Result:
         """Work that may wait on the store, in a thread."""
         return await self._errands.run(work)
 
-    async def change(self, work: Callable[[], Result]) -> Result:
+    async def change[Result](self, work: Callable[[], Result]) -> Result:
         """An errand that returns once this worker serves by its change."""
         result = await self._changes.run(work)
         mirror = self.engine.mirror

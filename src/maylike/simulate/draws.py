@@ -1,14 +1,14 @@
 """Random draws on whole arrays."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Bools: TypeAlias = NDArray[np.bool_]
+type Ints = NDArray[np.integer[Any]]
+type Floats = NDArray[np.floating[Any]]
+type Bools = NDArray[np.bool_]
 
 
 def weighted(random: Generator, weights: ArrayLike, count: int) -> Ints:

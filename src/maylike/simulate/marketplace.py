@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeAlias
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -13,7 +12,7 @@ from polars.io.plugins import register_io_source
 from maylike.errors import InputError
 
 # How many rows each table has.
-Rows: TypeAlias = dict[str, int]
+type Rows = dict[str, int]
 
 _README = "README.txt"
 _LABELS = "labels.parquet"

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self
 
 import polars as pl
 from msgspec import Struct
@@ -12,7 +12,7 @@ from maylike.reading.records import LiveEvent, Record
 # The topic under which an erasure leaves the marks of its user's ids.
 ERASED = "erased"
 
-Surface: TypeAlias = Literal["card", "rerank", "similar", "intent"]
+type Surface = Literal["card", "rerank", "similar", "intent"]
 
 
 class Entry(Struct):

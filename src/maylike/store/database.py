@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 from maylike.errors import StoreError
 
-Row: TypeAlias = tuple[Any, ...]
+type Row = tuple[Any, ...]
 
 # How many seconds a call waits for a lock or a connection.
 PATIENCE = 5.0
@@ -39,10 +39,7 @@ class Session(ABC):
         return True
 
 
-Kind = TypeVar("Kind", bound=Session)
-
-
-class Pool(Generic[Kind]):
+class Pool[Kind: Session]:
     """As many connections as there have been calls at once. It turns failures into `StoreError`."""
 
     def __init__(

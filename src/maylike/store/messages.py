@@ -29,7 +29,7 @@ def read_messages(
     for place, time, text in messages:
         try:
             value = json.loads(text or b"")
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             rejects.append(Reject(now, place, "the message is not JSON."))
             continue
         if isinstance(value, dict) and value.keys() == {"events"}:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple, TypeAlias, overload
+from typing import Any, NamedTuple, overload
 from zlib import crc32
 
 import msgspec
@@ -16,7 +16,7 @@ from maylike.reading.records import LiveEvent, Record
 FIRST_TIME = -(1 << 62)
 
 # The `owner` and the `place` of the key which shows that an event's id has been seen.
-Receipt: TypeAlias = tuple[int, int]
+type Receipt = tuple[int, int]
 
 
 class Logged(NamedTuple):

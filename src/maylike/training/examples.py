@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -28,7 +27,7 @@ FINAL_WEIGHT = 2
 # One batch in this many is stripped to item ids, so that the ranker also suits such callers.
 BARE_EVERY = 8
 
-Builder: TypeAlias = Callable[[Replay, Queries, np.random.Generator], Trials]
+type Builder = Callable[[Replay, Queries, np.random.Generator], Trials]
 _WIDE_TYPES: tuple[tuple[DemandName, ...], ...] = (
     ("item", "query", "group"), ("query", "group"), ("group",), ("query",),
 )  # fmt: skip

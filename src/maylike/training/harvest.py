@@ -42,7 +42,7 @@ class Pile:
     learning: tuple[Trials, ...] = ()
     checks: tuple[Trials, ...] = ()
 
-    def __add__(self, other: "Pile") -> "Pile":
+    def __add__(self, other: Pile) -> Pile:
         return Pile(
             self.asked + other.asked, self.learning + other.learning, self.checks + other.checks
         )
@@ -64,7 +64,7 @@ class Harvest(NamedTuple):
 
     def after(
         self, period: Period, recommender: Recommender, config: Config, report: Report
-    ) -> "Harvest":
+    ) -> Harvest:
         """With the examples of one more period, as far as there is room."""
         shards, cut, is_item = period.shards, period.cut, recommender.catalogue.is_item
         shares = int(not config.leaves_out(ITEM_RANKER)), 1, 0 if is_item.all() else WIDE_SHARE
@@ -99,7 +99,7 @@ class Harvest(NamedTuple):
 
         harvest = self
         for done, more in enumerate(shards.numbered_map(replayed), start=1):
-            harvest = Harvest(*map(Pile.__add__, harvest, more))
+            harvest = Harvest(*map(Pile.__add__, harvest, more, strict=True))
             report(done / len(shards))
         return harvest
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -18,7 +17,7 @@ from maylike.reading.pieces import Piece, read_pieces
 from maylike.store import open_store
 from maylike.training.clicked import NO_CLICK, demands_named, group_members
 
-CardSource: TypeAlias = pl.DataFrame | str | Path | Sequence[pl.DataFrame | str | Path]
+type CardSource = pl.DataFrame | str | Path | Sequence[pl.DataFrame | str | Path]
 
 _NEEDED = (
     "request", "user", "rank", "item", "type", "schema", "inclusion", "open", "explorer",

@@ -25,7 +25,7 @@ class Trials(NamedTuple):
     multiples: Array
 
     @staticmethod
-    def joined(parts: Sequence["Trials"]) -> "Trials":
+    def joined(parts: Sequence[Trials]) -> Trials:
         examples, *others = zip(*parts, strict=True)
         return Trials(Examples.joined(examples), *map(np.concatenate, others))
 

@@ -29,12 +29,12 @@ class Cut(NamedTuple):
     seed: int
 
     @staticmethod
-    def of(shards: Parts[Histories], share: float, random: np.random.Generator) -> "Cut":
+    def of(shards: Parts[Histories], share: float, random: np.random.Generator) -> Cut:
         """The future gets about `share` of the events."""
         return Cut.among(some_times(shards.map(lambda log: log.times)), share, random)
 
     @staticmethod
-    def among(times: Int64s, share: float, random: np.random.Generator) -> "Cut":
+    def among(times: Int64s, share: float, random: np.random.Generator) -> Cut:
         """From a fair sample of the events' times."""
         start = None
         if times.min() < times.max():
@@ -67,7 +67,7 @@ class Replay:
     events: Int64s
 
     @staticmethod
-    def sample(log: Histories, wanted: Bools, limit: int, random: np.random.Generator) -> "Replay":
+    def sample(log: Histories, wanted: Bools, limit: int, random: np.random.Generator) -> Replay:
         """At most `limit` of the wanted events, in random order."""
         events = random.permutation(wanted.nonzero()[0])
         by_user = log.owners[events].argsort(kind="stable")
@@ -79,7 +79,7 @@ class Replay:
     def __len__(self) -> int:
         return len(self.events)
 
-    def __getitem__(self, part: slice | Bools) -> "Replay":
+    def __getitem__(self, part: slice | Bools) -> Replay:
         return Replay(self.log, self.events[part])
 
     @property

@@ -2,7 +2,6 @@
 
 import math
 from itertools import chain
-from typing import TypeAlias
 
 import numpy as np
 
@@ -20,7 +19,7 @@ POWERS = np.geomspace(0.3, 3, 15)
 LEAST_HITS = 10
 
 # For each proposal: its confidence, whether it was a hit, and whether it was new to the user.
-_Outcomes: TypeAlias = tuple[Array, Bools, Bools]
+type _Outcomes = tuple[Array, Bools, Bools]
 
 
 def tried(panel: Panel, replays: Parts[Replay], threads: int) -> Floats | None:

@@ -145,7 +145,7 @@ def _trials(
                 marks, seconds = box.sit(exam, with_choice(start, changes), allowed)
                 scores[key] = float(marks.mean())
                 trials.append(Trial(changes, scores[key], seconds))
-            except (OutOfTime, ModelError):
+            except OutOfTime, ModelError:
                 # Too slow, or it diverged: the sampler should keep away.
                 scores[key] = 0
         study.tell(proposal, scores[key])

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 from maylike.config import Config, read_config
 from maylike.data.dataset import Dataset
 from maylike.data.histories import BOOK
 
 # Each setting's values, in rising order, under a name such as "ranker.trees".
-Space: TypeAlias = Mapping[str, tuple[Any, ...]]
-Choice: TypeAlias = Mapping[str, Any]
+type Space = Mapping[str, tuple[Any, ...]]
+type Choice = Mapping[str, Any]
 
 # The exponent and the epochs are absent, since training chooses those itself.
 SIMILAR: Space = {

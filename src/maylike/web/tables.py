@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import NamedTuple, TypeVar
-
-Row = TypeVar("Row", bound=NamedTuple)
+from typing import NamedTuple
 
 # Jupyter reads text between dollar signs as mathematics, unless it has these classes.
 _NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
@@ -25,7 +23,7 @@ def _cell(tag: str, value: object) -> str:
     return f'<{tag} style="text-align: left">{escape(text)}</{tag}>'
 
 
-class Results(list[Row]):
+class Results[Row: NamedTuple](list[Row]):
     """A list of results, best first, which a notebook shows as a table."""
 
     __slots__ = ()

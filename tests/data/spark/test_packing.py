@@ -31,7 +31,7 @@ def test_a_model_in_use_travels_without_its_caches(travel_model, tmp_path, is_lo
 def test_rows_arrive_aligned_and_arrays_stay_writable():
     sent = [np.arange(32 * rows, dtype=np.float32).reshape(rows, 32) for rows in range(1, 20)]
     *matrices, numbers = unpack(pack([*sent, np.arange(5)]))
-    assert all(map(np.array_equal, sent, matrices))
+    assert all(map(np.array_equal, sent, matrices, strict=True))
     assert {each.ctypes.data % 64 for each in matrices} == {0}
     assert all(each.flags.writeable for each in (*matrices, numbers))
 

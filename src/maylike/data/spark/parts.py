@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 from pyspark import RDD, StorageLevel
 
@@ -11,13 +11,13 @@ from maylike.data.spark.failures import explained
 from maylike.data.spark.packing import pack, unpack
 from maylike.data.spark.shipping import Lease, Shipment, ship
 from maylike.errors import MaylikeError
-from maylike.parts import MOST_AT_ONCE, Part, Parts, Result, Split
+from maylike.parts import MOST_AT_ONCE, Parts, Split
 
 # A user's mistake travels as a value. Raised in a task, it would be retried, logged at length,
 # and reach the driver as the text of a Java exception.
-Packed: TypeAlias = bytes | MaylikeError
+type Packed = bytes | MaylikeError
 # The part that it came from, and its turn among that part's pieces.
-Piece: TypeAlias = tuple[int, int, Packed]
+type Piece = tuple[int, int, Packed]
 
 # A reduction merges this many parts at a time.
 BRANCHES = 8
@@ -26,7 +26,7 @@ FETCH_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
-class SparkParts(Parts[Part]):
+class SparkParts[Part](Parts[Part]):
     """`load` makes a part from its number and the elements of its partition.
 
     `shipped` keeps what Spark needs to compute a lost partition again, `persisted` keeps `rdd`
@@ -55,11 +55,11 @@ class SparkParts(Parts[Part]):
     def first(self) -> Part:
         return next(self._fetched([0]))
 
-    def numbered_map(self, work: Callable[[int, Part], Result]) -> "SparkParts[Result]":
+    def numbered_map[Result](self, work: Callable[[int, Part], Result]) -> SparkParts[Result]:
         load = partial(_mapped, self.load, work)
         return SparkParts(self.rdd, self.count, load, self.shipped, self.persisted)
 
-    def stored(self) -> "SparkParts[Part]":
+    def stored(self) -> SparkParts[Part]:
         if self.sizes is not None:
             return self
         rdd, shipped = self._run(_packed, self.load)
@@ -69,13 +69,13 @@ class SparkParts(Parts[Part]):
             sizes = tuple(map(_unless_failed, rdd.map(_size).collect()))
         return SparkParts(rdd, self.count, _only, shipped, persisted, sizes)
 
-    def stored_in_turn(self: "SparkParts[Iterator[Result]]") -> "SparkParts[Iterator[Result]]":
+    def stored_in_turn[Result](self: SparkParts[Iterator[Result]]) -> SparkParts[Iterator[Result]]:
         """As `stored`, for parts that are streams too long to hold. The work waits for a use."""
         rdd, shipped = self._run(_packed_in_turn, self.load)
         rdd.persist(StorageLevel.DISK_ONLY)
         return SparkParts(rdd, self.count, _in_turn, shipped, Lease(rdd.context, rdd.unpersist))
 
-    def regrouped(self, split: Split[Part, Result], count: int) -> "SparkParts[list[Result]]":
+    def regrouped[Result](self, split: Split[Part, Result], count: int) -> SparkParts[list[Result]]:
         pieces = partial(_mapped, self.load, lambda _, part: split(part))
         rdd, shipped = self._run(partial(_scattered, count), pieces)
         with explained():
@@ -115,7 +115,7 @@ def _groups(sizes: Sequence[int]) -> Iterator[range]:
             start, room = number + 1, FETCH_BYTES
 
 
-def _unless_failed(value: Result | MaylikeError) -> Result:
+def _unless_failed[Result](value: Result | MaylikeError) -> Result:
     if isinstance(value, MaylikeError):
         raise value
     return value
@@ -125,7 +125,7 @@ def _size(packed: Packed) -> int | MaylikeError:
     return len(packed) if isinstance(packed, bytes) else packed
 
 
-def _mapped(
+def _mapped[Part, Result](
     load: Callable[[int, Iterable[Any]], Part],
     work: Callable[[int, Part], Result],
     number: int,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate, chain
 from operator import add, itemgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -36,8 +36,8 @@ from maylike.reading.pieces import Findings, Piece, check_piece, settled
 from maylike.reading.polls import Votes
 from maylike.reading.settings import DataSettings
 
-Tables: TypeAlias = Parts[Iterator[pl.DataFrame]]
-_Pieces: TypeAlias = Parts[Iterator[tuple[Place, Piece]]]
+type Tables = Parts[Iterator[pl.DataFrame]]
+type _Pieces = Parts[Iterator[tuple[Place, Piece]]]
 
 # A log with more shards than one machine's buckets can make is hashed into this many.
 FINE_BUCKETS = 64 * BUCKETS

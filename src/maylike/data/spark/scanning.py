@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
@@ -23,8 +23,8 @@ from maylike.reading.frames import sheet_of
 from maylike.reading.sheets import Sheet
 
 # A file's or a partition's number, and a row of it. Sorted, they give the log's order.
-Place: TypeAlias = tuple[int, int]
-Stream: TypeAlias = Iterator[tuple[Place, Sheet]]
+type Place = tuple[int, int]
+type Stream = Iterator[tuple[Place, Sheet]]
 
 _OTHER_FORMATS = re.compile(
     r"\.(csv|tsv|txt|jsonl?|ndjson|inter|xls\w?|ods|db|sqlite3?)(\.(gz|bz2|xz|zst|zip))?$"

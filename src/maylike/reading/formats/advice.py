@@ -99,7 +99,7 @@ def advise(events: Source, items: Source | None, settings: DataSettings) -> Advi
     return advice
 
 
-def _next_best(ranked: list[str], sample: "_Sample") -> list[str]:
+def _next_best(ranked: list[str], sample: _Sample) -> list[str]:
     fewest = sample.values(ranked[0]).n_unique() / 4
     return [header for header in ranked[1:3] if sample.values(header).n_unique() >= fewest]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import polars as pl
 
@@ -10,7 +9,7 @@ from maylike.reading.cells import first_text
 from maylike.reading.formats.fields import Fields
 from maylike.reading.headers import EVENTS, spelling_key
 
-Columns: TypeAlias = dict[str, pl.Series]
+type Columns = dict[str, pl.Series]
 
 # Lists that line up, for an event with several items: their ids, prices and displayed places.
 ITEMS, PRICES, PLACES = "#items", "#prices", "#places"

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
 
 import polars as pl
 
@@ -13,7 +12,7 @@ from maylike.reading.headers import plain_name
 from maylike.reading.settings import DataSettings
 
 # A header or a path -> its values, as text.
-Sample: TypeAlias = Mapping[str, pl.Series]
+type Sample = Mapping[str, pl.Series]
 
 _PEOPLE = "user visitor customer member guest account client cookie buyer shopper person reader"
 _SESSIONS = "session visit"

@@ -27,12 +27,12 @@ class Windows:
     skipped: Int64s
 
     @staticmethod
-    def whole(steps: Steps) -> "Windows":
+    def whole(steps: Steps) -> Windows:
         owners = steps.lengths.nonzero()[0]
         return Windows(owners, steps.offsets[owners], steps.lengths[owners], np.zeros_like(owners))
 
     @staticmethod
-    def covering(steps: Steps, targets: int) -> "Windows":
+    def covering(steps: Steps, targets: int) -> Windows:
         """Every step but a history's first is a target once. Long ones are cut from the end."""
         counts = -(-np.maximum(steps.lengths - 1, 0) // targets)
         owners = np.arange(len(counts)).repeat(counts)
@@ -43,11 +43,11 @@ class Windows:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, chosen: Array) -> "Windows":
+    def __getitem__(self, chosen: Array) -> Windows:
         return Windows(*(column[chosen] for column in vars(self).values()))
 
-    def joined(self, other: "Windows") -> "Windows":
-        return Windows(*map(np.append, astuple(self), astuple(other)))
+    def joined(self, other: Windows) -> Windows:
+        return Windows(*map(np.append, astuple(self), astuple(other), strict=True))
 
     def grid(self) -> tuple[Int64s, Bools]:
         """Each window's steps as a row, filled out with its last, and which of them are real."""
@@ -59,7 +59,7 @@ class Windows:
     def batch_steps(self) -> int:
         return int(np.clip(self.lengths.sum() // LEAST_BATCHES, LEAST_STEPS, BATCH_STEPS))
 
-    def batches(self, random: np.random.Generator, steps: int) -> list["Windows"]:
+    def batches(self, random: np.random.Generator, steps: int) -> list[Windows]:
         """In random order, with about so many steps in each."""
         if not len(self):
             return []

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -23,9 +22,8 @@ from maylike.sequence.learning.networks import NETWORKS
 from maylike.sequence.learning.vectors import Rows, Vectors
 from maylike.sequence.steps import BARE_CODES, Steps, minutes_between
 
-Batch = TypeVar("Batch")
 # Takes a batch, and leaves its gradients.
-Lesson: TypeAlias = Callable[[Batch], None]
+type Lesson[Batch] = Callable[[Batch], None]
 
 # AdamW's rate for the network, which it reaches in so many steps, and Adagrad's for the traits.
 RATE = 2e-3
@@ -104,7 +102,7 @@ class Learner:
             minutes[is_bare] = 0
         return self.network(items, self.tensor(codes), self.tensor(minutes))
 
-    def until_no_gain(
+    def until_no_gain[Batch](
         self, epoch: Callable[[], Sequence[Batch]], learn: Lesson[Batch], check: Callable[[], float]
     ) -> None:
         """Learn until `check` stops rising or most of the time is spent, and keep the best."""
@@ -132,7 +130,7 @@ class Learner:
         for current, earlier in zip(self._state(), kept, strict=True):
             current.copy_(earlier)
 
-    def settle(self, batches: Sequence[Batch], learn: Lesson[Batch]) -> None:
+    def settle[Batch](self, batches: Sequence[Batch], learn: Lesson[Batch]) -> None:
         """Learn at a rate that falls to zero by the last batch, or by the end of the time."""
         before = self.share_done
         for done, batch in enumerate(batches):
@@ -159,7 +157,7 @@ class Learner:
         tables = self.vectors.tables
         return [*dense, *(each.rows for each in tables), *(each.squares for each in tables)]
 
-    def _step(self, learn: Lesson[Batch], batch: Batch, pace: float) -> None:
+    def _step[Batch](self, learn: Lesson[Batch], batch: Batch, pace: float) -> None:
         """Follow a batch's gradients, at a share of the full rate."""
         learn(batch)
         self.steps_taken += 1
