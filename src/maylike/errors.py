@@ -25,6 +25,10 @@ class MissingColumnError(InputError):
     """A filter or a rule names a column that the items lack."""
 
 
+class NoRowsError(InputError):
+    """A table is well formed, but empty."""
+
+
 class ConfigError(MaylikeError, ValueError):
     """A setting is unknown or out of range."""
 

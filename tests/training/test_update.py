@@ -60,6 +60,33 @@ def test_the_window_decides_which_items_are_tuned(old):
     assert maylike.update(old, whole, update={"days": 200}).summary.drift.tuned_items == 240
 
 
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_day_with_no_events_takes_in_the_items_and_the_next_goes_on(old, kind, tmp_path):
+    quiet = tmp_path / f"quiet.{kind}"
+    getattr(EVENTS.clear(), f"write_{kind}")(quiet)
+    model = maylike.update(old, quiet, [{"item": "a", "market": "t2", "type": "villa"}])
+    assert "0 new events and 1 new items" in str(model.summary)
+    assert groups_of(model.similar("a", k=5)) == {"t2-villa"}
+    np.testing.assert_array_equal(vector(model, "t0-villa-2"), vector(old, "t0-villa-2"))
+
+    model.save(tmp_path / "model")
+    after, direct = (
+        maylike.update(each, with_newcomer(100)).summary.drift
+        for each in (maylike.load(tmp_path / "model"), old)
+    )
+    assert (after.new_events, after.counted, after.lost) == (direct.new_events, direct.counted, 0)
+
+
+def test_a_broken_export_is_not_taken_for_a_quiet_day(old, tmp_path):
+    path = tmp_path / "day.csv"
+    for text, problem in (("", "file is empty"), ("user,item\n,a\n", "no row can be read")):
+        path.write_text(text)
+        with pytest.raises(maylike.InputError, match=problem):
+            maylike.update(old, path, data={"skip_bad_rows": True})
+    with pytest.raises(maylike.InputError, match="no rows"):
+        maylike.update(old, with_newcomer(100), EVENTS.select("item").clear())
+
+
 def test_new_items_and_columns_join_in_an_update(old):
     items = [{"item": name, "market": "t2", "type": "villa", "view": "sea"} for name in ("a", "b")]
     model = maylike.update(old, with_newcomer(100), items)

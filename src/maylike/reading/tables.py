@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from maylike.errors import InputError
+from maylike.errors import InputError, NoRowsError
 from maylike.reading.blanks import has_blanks
 from maylike.reading.cells import (
     EXACT_FLOAT_LIMIT,
@@ -237,7 +237,7 @@ def no_rows_error(names: Sequence[str], notes: Iterable[Note]) -> InputError:
     name = names[0] + (f" and {counted(len(names) - 1, 'other')}" if len(names) > 1 else "")
     if skipped := [note for note in worded(notes) if note.endswith(": left out.")]:
         return InputError(f"{name}: no row can be read.\n{skipped[0]}")
-    return InputError(f"{name}: there are no rows.\nCheck the export that wrote it.")
+    return NoRowsError(f"{name}: there are no rows.\nCheck the export that wrote it.")
 
 
 def _lookalikes(column: str, names: frozenset[str]) -> str:

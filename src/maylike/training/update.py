@@ -15,13 +15,15 @@ from maylike.data.joining import some_times
 from maylike.data.memory import remembered, with_memory
 from maylike.data.shards import Shards
 from maylike.embeddings.embedding import Embedding
-from maylike.errors import ConfigError, InputError, ModelError
+from maylike.errors import ConfigError, InputError, ModelError, NoRowsError
 from maylike.experts import Lessons
 from maylike.kernels.arrays import Bools
 from maylike.model import Model
 from maylike.parts import Parts
 from maylike.progress import Progress, silent
 from maylike.reading.files import Source
+from maylike.reading.items import Items, read_items
+from maylike.recommender import Recommender
 from maylike.reranking import exposure_of
 from maylike.summary import Drift
 from maylike.training.rehearsals import unranked
@@ -55,13 +57,20 @@ def update(
 
     The vectors are fine-tuned on the recent events and a sequence network on the new ones, the
     other experts are counted again, and the rankers are kept. `config` and `settings` override
-    the model's own.
+    the model's own. A table with no events, as a quiet day gives, takes in only the items.
     """
     chosen = ready_config([model.config, config], settings, progress)
     _check_fixed(model.config, chosen)
     old = model.recommender
+    if chosen.repeats is not None:
+        old = replace(old, repeats=chosen.repeats)
     known = replace(model.encoder, settings=chosen.data), old.catalogue
-    dataset = Dataset.read(events, items, chosen, known, anonymous=model.memory is None)
+    listed = None if items is None else read_items(items, chosen.data)
+    try:
+        dataset = Dataset.read(events, listed, chosen, known, anonymous=model.memory is None)
+    except NoRowsError:
+        same = replace(model, config=chosen, encoder=known[0], recommender=old)
+        return _after_no_events(same, listed)
     marked = _marked(model, dataset).stored()
     shards, is_new = marked.map(lambda pair: pair[0]), marked.map(lambda pair: pair[1])
 
@@ -95,15 +104,25 @@ def update(
         panel=panel,
         by_popularity=fresh.by_popularity,
         reranker=reranker,
-        repeats=old.repeats if chosen.repeats is None else chosen.repeats,
     )
 
-    new_items = int(fresh.catalogue.is_item.sum() - old.catalogue.is_item.sum())
+    new_items = _item_count(recommender) - _item_count(old)
     drift = Drift(added, new_items, *_movement(old.embedding, fresh.embedding), counted, dropped)
     summary = replace(model.summary, log=dataset.overview, drift=drift)
     memory = None if model.memory is None else remembered(shards)
     intent_model = model.intent_model and model.intent_model.adapted(fresh.catalogue)
     return Model(chosen, summary, dataset.encoder, recommender, memory, intent_model)
+
+
+def _after_no_events(model: Model, items: Items | None) -> Model:
+    later = model if items is None else model.with_items(items)
+    new_items = _item_count(later.recommender) - _item_count(model.recommender)
+    drift = Drift(0, new_items, 0, None, None, _counted(model), 0)
+    return replace(later, summary=replace(model.summary, drift=drift))
+
+
+def _item_count(recommender: Recommender) -> int:
+    return int(recommender.catalogue.is_item.sum())
 
 
 def _check_fixed(old: Config, new: Config) -> None:
