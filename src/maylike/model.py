@@ -320,9 +320,8 @@ class Model:
             return similarity.find(like, Ragged.empty(like.size), k, where, within_km).lists
 
         tasks, report = spans(len(sources), BATCH), partial(progress, "Searching")
-        with threadpool_limits(1, "blas"):
-            found = in_parallel(answer, tasks, self.config.threads, report)
-            lists = Ragged.stack([Ragged.empty(0, 1), *found])
+        found = in_parallel(answer, tasks, self.config.threads, report)
+        lists = Ragged.stack([Ragged.empty(0, 1), *found])
         return pl.DataFrame(
             {
                 "source": ids.gather(sources[lists.owners]),

@@ -14,9 +14,10 @@ from maylike.data.filters import Selection
 from maylike.embeddings.embedding import Embedding
 from maylike.errors import InputError
 from maylike.experts.covisits import Covisits
-from maylike.kernels.arrays import Bools
+from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel
 from maylike.kernels.pool import pooled
-from maylike.kernels.ragged import Ragged, rows_of
+from maylike.kernels.ragged import Ragged, best, entries_of
 from maylike.kernels.spread import spread
 from maylike.reranking import around_unknowns
 
@@ -76,31 +77,30 @@ class Similarity:
             averse = _in_equal_shares(unlike)
             given = liked.joined(averse.with_values(-AVERSION * averse.values))
         centres = self.embedding.centres(given)
-        together = None if self.covisits is None else spread(liked, self.covisits.neighbours).lists
+        together = self._together(liked)
         if km is None:
-            count = k + int(given.lengths.max(initial=0))
+            count = k + max(given.lengths.tolist(), default=0)
             pool = self.embedding.index.nearest(centres, count, among, threads=1)
-            if together is not None and len(together.keys):
+            if len(together.keys):
                 pool = pooled([pool, together], _AS_GIVEN).lists
         else:
             near = self.catalogue.places.within(self.catalogue.places.points[like.keys], km)
             entries = liked._replace(keys=np.arange(len(like.keys), dtype=np.int32))
             pool = spread(entries, near.with_values(np.ones(len(near.keys)))).lists
-
-        scores = self.embedding.index.products(centres, pool)
-        covisited = np.zeros_like(scores)
-        if together is not None:
-            covisited = np.fmax(rows_of(together.values, together.find(pool))[:, 0], covisited)
-            scores += COVISIT_WEIGHT * np.sqrt(covisited)
-        passes = among.mask[pool.keys] & (given.find(pool) < 0)
-        offsets, kept = pool.best(np.where(passes, scores, np.nan), k)
-        return Similar(Ragged(offsets, pool.keys[kept], scores[kept, None]), covisited[kept] > 0)
+        cosines = self.embedding.index.products(centres, pool)
+        offsets, keys, scores, is_covisited = _chosen(pool, cosines, together, given, among.mask, k)
+        return Similar(Ragged(offsets, keys, scores), is_covisited)
 
     def order(self, like: Ragged, given: Ragged) -> Ragged:
         """The caller's lists by cosine. An item with no vector keeps its slot."""
         scores = self.embedding.cosines(like.with_values(np.ones(len(like.keys))), given)
         order = around_unknowns(given, scores)
         return given.with_values(scores).pick(given.offsets, order)
+
+    def _together(self, liked: Ragged) -> Ragged:
+        if self.covisits is None:
+            return Ragged.empty(liked.size, 1)
+        return spread(liked, self.covisits.neighbours).lists
 
     @cached_property
     def _searchable(self) -> Selection:
@@ -109,3 +109,23 @@ class Similarity:
 
 def _in_equal_shares(lists: Ragged) -> Ragged:
     return lists.with_values(np.ones((len(lists.keys), 1), np.float32)).normalised()
+
+
+@kernel
+def _chosen(
+    pool: Ragged, scores: Floats, together: Ragged, given: Ragged, is_allowed: Bools, k: int
+) -> tuple[Int64s, Int32s, Floats, Bools]:
+    """The best `k` of each pool, once co-visits are added to `scores` and the rest ruled out."""
+    covisits, repeats = entries_of(together, pool), entries_of(given, pool)
+    for entry, item in enumerate(pool.keys):
+        if repeats[entry] >= 0 or not is_allowed[item]:
+            scores[entry] = np.nan
+        elif covisits[entry] >= 0:
+            scores[entry] += COVISIT_WEIGHT * np.sqrt(together.values[covisits[entry], 0])
+    offsets, kept = best(pool.offsets, scores, k)
+    keys, values = np.empty(len(kept), np.int32), np.empty((len(kept), 1), np.float32)
+    is_covisited = np.empty(len(kept), np.bool_)
+    for place, entry in enumerate(kept):
+        keys[place], values[place, 0] = pool.keys[entry], scores[entry]
+        is_covisited[place] = covisits[entry] >= 0
+    return offsets, keys, values, is_covisited

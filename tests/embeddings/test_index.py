@@ -43,3 +43,19 @@ def test_rows_added_to_a_large_index_are_found_at_once(units, monkeypatch):
     grown = Index.of(units[:-50], threads=2).moved(units, np.arange(COUNT - 50, COUNT), threads=2)
     found = grown.nearest(units[-50:], 1, Selection(np.ones(COUNT, np.bool_)), threads=1)
     assert found.keys.tolist() == list(range(COUNT - 50, COUNT))
+
+
+@pytest.mark.parametrize(("asked", "count"), [(1, 7), (21, 1), (21, 40), (5, 200), (20, 999)])
+@pytest.mark.parametrize("length", [16, 48])
+def test_any_number_of_queries_finds_what_sorting_does(asked, count, length):
+    """Neither side is of length 1, and some rows are copies, whose ties keep their order."""
+    random = np.random.default_rng(2)
+    rows = random.normal(0, 30, (311, length)).astype(np.float32)
+    rows[200:] = rows[:111]
+    queries = random.normal(size=(asked, length)) * 0.1 ** np.arange(asked)[:, None].clip(0, 5)
+    mask = random.random(len(rows)) < 0.8
+    found = Index.exact(rows).nearest(queries.astype(np.float32), count, Selection(mask), threads=1)
+    products = np.where(mask, (queries[:, None] * rows).sum(axis=2), -np.inf)
+    wanted = np.argsort(-products, axis=1, kind="stable")[:, : min(count, mask.sum())]
+    np.testing.assert_array_equal(found.keys, wanted.ravel())
+    np.testing.assert_allclose(found.values[:, 0], products[found.owners, found.keys], rtol=0.01)

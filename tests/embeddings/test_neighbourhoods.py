@@ -31,13 +31,14 @@ def searched(index, mask=EVERYTHING, count=20):
 
 
 def products_taken(monkeypatch):
-    sizes, offer = [], bulk._offer
+    sizes, search = [], Index.nearest_in
 
-    def counted(products, *rest):
-        sizes.append(products.size)
-        offer(products, *rest)
+    def counted(index, queries, count, groups, askers):
+        if len(index.units) == COUNT:
+            sizes.append(groups.lengths @ askers.lengths)
+        return search(index, queries, count, groups, askers)
 
-    monkeypatch.setattr(bulk, "_offer", counted)
+    monkeypatch.setattr(Index, "nearest_in", counted)
     return sizes
 
 
@@ -47,8 +48,9 @@ def test_cells_find_nearly_what_brute_force_does(exact_limit, share, monkeypatch
     units, mask = clusters(60, 0.8), np.random.default_rng(1).random(COUNT) < share
     exact = searched(Index.exact(units), mask)
     by_cells(monkeypatch)
+    index = Index.of(units, 1, exact_limit)
     sizes = products_taken(monkeypatch)
-    found = searched(Index.of(units, 1, exact_limit), mask)
+    found = searched(index, mask)
     assert 0 < sum(sizes) < COUNT * mask.sum() / 2
     assert found.holds(exact).mean() > 0.97
     assert mask[found.keys].all()

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from maylike.errors import InputError, MissingColumnError, suggestion
-from maylike.kernels.arrays import Array, Bools, Floats, Int32s
+from maylike.kernels.arrays import Array, Bools, Int32s
 from maylike.reading.headers import plain_name
 from maylike.reading.items import FLAGS
 
@@ -43,11 +43,6 @@ class Selection:
     @cached_property
     def bits(self) -> Array:
         return np.packbits(self.mask, bitorder="little")
-
-    @cached_property
-    def penalties(self) -> Floats | None:
-        """Added to scores, they rule out the others; None if there are no others."""
-        return None if self.mask.all() else np.where(self.mask, 0, -np.inf).astype(np.float32)
 
 
 def matching(table: pl.DataFrame, where: str) -> Bools:

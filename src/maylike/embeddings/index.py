@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from maylike.data.filters import Selection
+from maylike.embeddings.leaders import leaders_in_step, leaders_in_turn, rounded
 from maylike.kernels.arrays import Array, Floats, Int32s
 from maylike.kernels.jit import kernel
-from maylike.kernels.lanes import Width, aligned_rows, load, store, total, width_of
-from maylike.kernels.ragged import Ragged, best
+from maylike.kernels.lanes import LINE, Width, aligned_rows, load, store, total, width_of
+from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans, thread_count
 
 # Up to this many vectors, a search reads them all.
@@ -21,10 +21,12 @@ RECALL, _SAMPLE = 0.98, 300
 # A selection of this share of the rows is taken to pass some of any query's nearest.
 _BROAD, _AROUND = 0.9, 30
 _POINTS_PER_CELL, _ROUNDS = 32, 6
-# How many products are held at once.
-_PRODUCTS = 2**22
-# Up to this many queries are searched in one piece, by the calling thread.
-_FEW_QUERIES = 128
+# A thread takes about this many products at a time.
+_PRODUCTS = 2**23
+# Fewer queries than this, or longer lists, are quicker in turn than in step.
+_FEW_QUERIES, _LONG_LIST = 4, 150
+# A search in integers finds this many more, so that its rounding does not decide the last places.
+_SPARE = 2
 
 
 def unit_rows(vectors: Floats, addends: Floats | None = None) -> Floats:
@@ -70,7 +72,7 @@ class Index:
 
     def nearest(self, queries: Floats, count: int, among: Selection, threads: int) -> Ragged:
         """For each query, the selected rows with the highest products, best first."""
-        count = min(count, len(among.members))
+        queries, count = np.ascontiguousarray(queries), min(count, len(among.members))
         limit = max(self.exact_limit or EXACT_LIMIT, 100 * count)
         if not (self.probes and len(among.members) > limit):
             return self._exhaustively(queries, count, among, threads)
@@ -92,11 +94,29 @@ class Index:
         """Each entry's product with its list's query; NaN for a key that has no row."""
         return _products(queries, self.units, lists, width_of(self.units.shape[1]))
 
+    def nearest_in(self, queries: Floats, count: int, groups: Ragged, askers: Ragged) -> Ragged:
+        """`nearest`, where each list of `askers` names the queries that read a group of rows."""
+        found = leaders_in_step(queries, self._rounded, groups, askers, count + _SPARE)
+        return found.with_values(self.products(queries, found)).top(count)
+
     def _exhaustively(self, queries: Floats, count: int, among: Selection, threads: int) -> Ragged:
-        if 4 * len(among.members) > len(self.units):
-            return _exactly(queries, self.units, count, among.penalties, threads)
-        found = _exactly(queries, self.units[among.members], count, None, threads)
-        return found._replace(keys=among.members[found.keys])
+        rows, members = self._rounded, among.members
+
+        def search(some: Floats) -> Ragged:
+            if len(some) < _FEW_QUERIES or count > _LONG_LIST:
+                found = leaders_in_turn(some, rows, members, count + _SPARE)
+                return found.with_values(self.products(some, found)).top(count)
+            return self.nearest_in(some, count, _one_list(members), _one_list(np.arange(len(some))))
+
+        size = LINE * (_PRODUCTS // (LINE * len(members) + 1) + 1)
+        if len(queries) <= size:
+            return search(queries)
+        tasks = [queries[span] for span in spans(len(queries), size)]
+        return Ragged.stack(list(in_parallel(search, tasks, threads)))
+
+    @cached_property
+    def _rounded(self) -> Int32s:
+        return rounded(self.units)
 
     def _approximately(
         self, queries: Floats, count: int, among: Selection | None, threads: int
@@ -130,7 +150,7 @@ class Index:
         return searcher
 
     def _probes_needed(self, queries: Floats, threads: int) -> int:
-        truth = _exactly(queries, self.units, 11, None, threads)
+        truth = self._exhaustively(queries, 11, _all_of(self.units), threads)
         truth = truth.where(truth.ranks > 0)
         nearness = queries @ self.centres.T
         bars = nearness[truth.owners, self.cells[truth.keys]]
@@ -148,31 +168,15 @@ def _cluster(sample: Floats, count: int, threads: int) -> Floats:
 
 
 def _nearest_centres(units: Floats, centres: Floats, threads: int) -> Int32s:
-    def assign(span: slice) -> Int32s:
-        return (units[span] @ centres.T).argmax(axis=1).astype(np.int32)
-
-    with threadpool_limits(1, "blas"):
-        cells = list(in_parallel(assign, spans(len(units), 256), threads))
-    return np.concatenate([np.empty(0, np.int32), *cells])
+    return Index.exact(centres).nearest(units, 1, _all_of(centres), threads).keys
 
 
-def _exactly(
-    queries: Floats, rows: Floats, count: int, penalties: Floats | None, threads: int
-) -> Ragged:
-    def search(span: slice) -> Ragged:
-        products = queries[span] @ rows.T
-        if penalties is not None:
-            products += penalties
-        grid = np.arange(len(products) + 1) * len(rows)
-        offsets, entries = best(grid, products.ravel(), count)
-        keys = (entries % max(len(rows), 1)).astype(np.int32)
-        return Ragged(offsets, keys, products.ravel()[entries, None])
+def _all_of(rows: Floats) -> Selection:
+    return Selection(np.ones(len(rows), np.bool_))
 
-    if len(queries) <= _FEW_QUERIES:
-        return search(slice(None))
-    tasks = spans(len(queries), max(_PRODUCTS // max(len(rows), 1), 32))
-    with threadpool_limits(1, "blas"):
-        return Ragged.stack(list(in_parallel(search, tasks, threads)))
+
+def _one_list(keys: Array) -> Ragged:
+    return Ragged.of(np.array([len(keys)]), keys)
 
 
 @kernel

@@ -102,11 +102,10 @@ def prefetch(_: Any, matrix: Any, row: Any, width: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         start = _row_pointer(context, builder, signature, args, ir.IntType(8))
-        kind = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
-        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for line in range(width.count):
             # To be written, kept in every cache level, and data rather than code.
-            builder.call(fetch, [builder.gep(start, [_INT(64 * line)]), _INT(1), _INT(3), _INT(1)])
+            hints = [builder.gep(start, [_INT(64 * line)]), _INT(1), _INT(3), _INT(1)]
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), hints)
 
     return (types.void(matrix, row, width), emit) if _is_matrix(matrix) else None
 
@@ -124,16 +123,43 @@ def filled(_: Any, value: Any, width: Any) -> Any:
 
 @intrinsic
 def total(_: Any, lanes: Any) -> Any:
-    """The sum of a row of floats."""
+    """The sum of a row."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        number = ir.FloatType()
-        kind = ir.FunctionType(number, [number, args[0].type])
+        number = args[0].type.element
+        if number == _INT:
+            return _call(builder, f"llvm.vector.reduce.add.v{lanes.count}i32", number, args)
         name = f"llvm.vector.reduce.fadd.v{lanes.count}f32"
-        add_up = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(add_up, [number(-0.0), args[0]], fastmath=("reassoc", "contract"))
+        return _call(builder, name, number, [number(-0.0), *args], ("reassoc", "contract"))
 
-    return types.float32(lanes), emit
+    return lanes.element(lanes), emit
+
+
+def _call(builder: Any, name: str, result: Any, args: Any, fastmath: Any = ()) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, args, fastmath=fastmath)
+
+
+@intrinsic
+def add_pairs(_: Any, sums: Any, left: Any, right: Any) -> Any:
+    """`sums` plus, in each lane, the dot product of two pairs of 16-bit integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shorts, wide = (ir.VectorType(ir.IntType(bits), 2 * sums.count) for bits in (16, 32))
+        factors = args[1], _as_lanes(context, builder, args[2], right, left)
+        products = builder.mul(*(builder.sext(builder.bitcast(x, shorts), wide) for x in factors))
+        places = (args[0].type(list(range(first, wide.count, 2))) for first in (0, 1))
+        # LLVM knows this pattern as one instruction.
+        even, odd = (builder.shuffle_vector(products, products, each) for each in places)
+        return builder.add(args[0], builder.add(even, odd))
+
+    return sums(sums, left, right), emit
+
+
+def _is_above(builder: Any, values: Any, bounds: Any) -> Any:
+    compare = builder.icmp_signed if values.type.element == _INT else builder.fcmp_ordered
+    return compare(">", values, bounds)
 
 
 @intrinsic
@@ -142,9 +168,20 @@ def where_above(_: Any, values: Any, threshold: Any, above: Any, otherwise: Any)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bound = _as_lanes(context, builder, args[1], threshold, values)
-        return builder.select(builder.fcmp_ordered(">", args[0], bound), args[2], args[3])
+        return builder.select(_is_above(builder, args[0], bound), args[2], args[3])
 
     return above(values, threshold, above, otherwise), emit
+
+
+@intrinsic
+def any_above(_: Any, values: Any, thresholds: Any) -> Any:
+    """`(values > thresholds).any()`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(_is_above(builder, *args), ir.IntType(values.count))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(values, thresholds), emit
 
 
 def _define(symbol: Any, instruction: Callable[[Any, Any, Any], Any]) -> None:

@@ -104,7 +104,7 @@ class Ragged(NamedTuple):
         """For each entry of `wanted`, the last entry of the same list with its key, or -1."""
         if wanted.size != self.size:
             raise ValueError(f"{wanted.size} lists cannot be looked up in {self.size}")
-        return _entries_of(self, wanted)
+        return entries_of(self, wanted)
 
     def holds(self, wanted: Ragged) -> Bools:
         """Whether the same list has each key of `wanted`."""
@@ -180,7 +180,8 @@ def position(lists: Ragged, index: int, key: int) -> int:
 
 
 @kernel
-def _entries_of(lists: Ragged, wanted: Ragged) -> Int64s:
+def entries_of(lists: Ragged, wanted: Ragged) -> Int64s:
+    """`Ragged.find`, for other kernels."""
     # Most look-ups miss, and a sparse table answers a miss at its first slot.
     table, found = new_table(4 * longest(lists.offsets)), np.empty(len(wanted.keys), np.int64)
     for index in range(len(wanted.offsets) - 1):
