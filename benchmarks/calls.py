@@ -47,7 +47,7 @@ def polars_read(task: Path) -> dict[str, Timing]:
     return {"check": Timing(read[1])}
 
 
-def cards(task: Path, **settings: Any) -> dict[str, Timing]:
+def cards(task: Path, folder: str = "model", **settings: Any) -> dict[str, Timing]:
     """From files to files. Training is timed on first use, with the imports that it puts off."""
     from maylike import train
 
@@ -56,7 +56,7 @@ def cards(task: Path, **settings: Any) -> dict[str, Timing]:
         found.write_csv(task / "cards.csv")
 
     model, training = timed(train, task / "train.csv.gz", **settings)
-    model.save(task / "model")
+    model.save(task / folder)
     answering = timed(answer_all)[1]
     histories = lists_by_user(task / "history.csv.gz").values()
     one = typical(lambda history: model.recommend(history, K), histories)
@@ -66,7 +66,11 @@ def cards(task: Path, **settings: Any) -> dict[str, Timing]:
 def counted_cards(task: Path) -> dict[str, Timing]:
     from product import COUNTS_ONLY
 
-    return cards(task, **COUNTS_ONLY)
+    return cards(task, "counted", **COUNTS_ONLY)
+
+
+def attentive_cards(task: Path) -> dict[str, Timing]:
+    return cards(task, "attentive", sequence="attention")
 
 
 def implicit_cards(task: Path) -> dict[str, Timing]:
@@ -160,6 +164,37 @@ def faiss_similar(task: Path) -> dict[str, Timing]:
     }
 
 
+def lists(task: Path) -> dict[str, Timing]:
+    """Requests of whole events. The floor orders a list by cosine to the last five items."""
+    import numpy as np
+    import polars as pl
+
+    import maylike
+
+    plain = maylike.load(task / "travel")
+    ruled = plain.with_rules("travel")
+    events = pl.read_parquet(task / "travel.parquet")
+    asked = [
+        (events.filter(user=user).to_dicts(), shown)
+        for user, _, shown in pl.read_parquet(task / "lists.parquet").iter_rows()
+    ]
+    ids, vectors = plain.vectors()
+    units, rows = vectors.to_numpy(), {item: row for row, item in enumerate(ids)}
+
+    def by_cosine(history: list[dict[str, Any]], shown: list[str]) -> list[str]:
+        taste = units[[rows.get(event["item"], 0) for event in history[-5:]]].sum(axis=0)
+        cosines = units[[rows.get(item, 0) for item in shown]] @ taste
+        return [shown[place] for place in np.argsort(-cosines)]
+
+    ways = {
+        "plain": lambda each: plain.recommend(each[0]),
+        "rules": lambda each: ruled.recommend(each[0]),
+        "one": lambda each: plain.recommend(each[0], len(each[1]), candidates=each[1]),
+        "cosine": lambda each: by_cosine(*each),
+    }
+    return {name: Timing(typical(way, asked)) for name, way in ways.items()}
+
+
 def _labelled(task: Path, log: str, labels: str) -> tuple[list[list[str]], list[str]]:
     pages, names = lists_by_user(task / log), lists_by_user(task / labels, "label")
     return [pages[user] for user in names], [each[0] for each in names.values()]
@@ -230,18 +265,48 @@ def store(task: Path) -> dict[str, Timing]:
     return {"store": Timing(timed(import_events, log, task / "python.db", at="2026-01-01")[1])}
 
 
-def sqlite_store(task: Path) -> dict[str, Timing]:
+def _insert(database: sqlite3.Connection, rows: Any) -> None:
     """Bare rows into a table that is keyed by user, in one transaction."""
+    columns = "number, user, item, PRIMARY KEY (user, number)"
+    with database:
+        database.execute(f"CREATE TABLE IF NOT EXISTS events ({columns}) WITHOUT ROWID")
+        database.executemany("INSERT INTO events VALUES (?, ?, ?)", rows.iter_rows())
+
+
+def _bare_rows(task: Path) -> Any:
     import polars as pl
 
-    def insert() -> None:
-        rows = pl.read_csv(task / "train.csv.gz", infer_schema=False).with_row_index()
-        with sqlite3.connect(task / "bare.db") as database:
-            columns = "number, user, item, PRIMARY KEY (user, number)"
-            database.execute(f"CREATE TABLE events ({columns}) WITHOUT ROWID")
-            database.executemany("INSERT INTO events VALUES (?, ?, ?)", rows.iter_rows())
+    return pl.read_csv(task / "train.csv.gz", infer_schema=False).with_row_index()
 
-    return {"store": Timing(timed(insert)[1])}
+
+def sqlite_store(task: Path) -> dict[str, Timing]:
+    _bare_rows(task)
+    database = sqlite3.connect(task / "bare.db")
+    return {"store": Timing(timed(lambda: _insert(database, _bare_rows(task)))[1])}
+
+
+def sqlite_batches(task: Path) -> dict[str, Timing]:
+    database = sqlite3.connect(task / "batches.db")
+    database.execute("PRAGMA journal_mode = WAL")
+    batches = _bare_rows(task).head(20_000).iter_slices(500)
+    return {"store": Timing(typical(lambda rows: _insert(database, rows), batches))}
+
+
+def export(task: Path) -> dict[str, Timing]:
+    import maylike
+
+    maylike.export(task / "warm.db", task / "warm")
+    return {"export": Timing(timed(maylike.export, task / "python.db", task / "python")[1])}
+
+
+def sqlite_export(task: Path) -> dict[str, Timing]:
+    import polars as pl
+
+    def write() -> None:
+        rows = sqlite3.connect(task / "bare.db").execute("SELECT * FROM events").fetchall()
+        pl.DataFrame(rows, ["number", "user", "item"], orient="row").write_parquet(task / "bare")
+
+    return {"export": Timing(timed(write)[1])}
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import wraps
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ from recommending import accuracy
 # Items, and events.
 SIZES = {"small": (2_000, 30_000), "large": (40_000, 600_000)}
 LABELS, MOST_LABELLED = 20, 20_000
-HTTP_CALLS = 500
+HTTP_CALLS, POSTED, TRIALS = 500, 500, 3
 # The same settings, as each names them.
 EMBEDDING = {"dim": 64, "window": 3, "negatives": 5, "epochs": 10}
 GENSIM = dict(zip(("vector_size", "window", "negative", "epochs"), EMBEDDING.values(), strict=True))
@@ -66,6 +66,18 @@ def write_task(task: Path, items: int, events: int) -> None:
     write("requests", user=askers)
     write("targets", user=askers, item=later[:, -1])
     write("intents", user=askers, label=later[:, -1] * LABELS // items)
+
+
+def write_market(task: Path, items: int, events: int) -> None:
+    """A travel log, which has the context that rules read and the lists that re-ordering needs."""
+    from maylike.simulate import travel
+
+    market = travel(events // 3, items=items, seed=7)
+    market.events.write_parquet(task / "travel.parquet")
+    market.items.write_parquet(task / "listings.parquet")
+    last = market.events.drop_nulls("shown").group_by("user").last().head(HTTP_CALLS)
+    last.select("user", "time", candidates="shown").write_parquet(task / "lists.parquet")
+    (task / "lists.json").write_text(last.select("user", candidates="shown").write_json())
 
 
 def compiled(measure: Callable[..., Any]) -> Callable[..., Any]:
@@ -117,6 +129,9 @@ def once(task: Path) -> Iterator[Row]:
     cold, cached = first_command(*training), command(*training)
     yield "First train, compiling", "CLI", cold, "Floor: the second", cached
     yield "Evaluate", "CLI", command("evaluate", task / "train.csv.gz"), "Floor: training", cached
+    tuning = "tune", task / "train.csv.gz", "--minutes", 10, "--trials", TRIALS
+    each = f"Floor: {TRIALS} trainings", Cost(TRIALS * cached.seconds)
+    yield f"Tune, {TRIALS} trials", "CLI", command(*tuning, "--out", task / "tuned.toml"), *each
     costs = called("trees", task)
     for size in (160, 20_000):
         ours, theirs = (Cost(costs[f"{name} {size}"].seconds) for name in ("maylike", "LightGBM"))
@@ -140,6 +155,11 @@ def cards(task: Path) -> Iterator[Row]:
     floor = "Floor: importing Numba and Polars", started(sys.executable, "import numba, polars")
     yield "One card", "CLI", command(*asking, "--user", user), *floor
     yield served(task, "model", "One card", "/v1/recommend", histories(task, K), peer["one"])
+
+    if task.name == "small":
+        attentive = contested("attentive_cards", task)
+        for job, name in (("Train", "fit"), ("All cards", "all"), ("One card", "one")):
+            yield f"{job}, with attention", "Python", attentive[name], "Floor: without", ours[name]
 
     again = "Training again, in Python", ours["fit"]._replace(accuracy=None)
     yield "Update", "Python", called("update", task)["update"], *again
@@ -188,15 +208,48 @@ def storing(task: Path) -> Iterator[Row]:
     yield "Store the log", "Python", called("store", task)["store"], *floor
     importing = "import", task / "train.csv.gz", "--store", task / "live.db", "--at", "2026-01-01"
     yield "Store the log", "CLI", first_command(*importing), *floor
+    with (task / "events.csv").open() as file:
+        events = list(islice(csv.DictReader(file), 40 * POSTED))
+    bodies = [{"events": each} for each in batched(events, POSTED, strict=True)]
+    job, floor = f"Store {POSTED} events", called("sqlite_batches", task)["store"]
+    yield served(task, "model", job, "/v1/events", bodies, floor, "Floor: bare SQLite")
+
+    floor = "Floor: bare SQLite", called("sqlite_export", task)["export"]
+    yield "Export", "Python", called("export", task)["export"], *floor
+    exporting = "export", "--store", task / "live.db", "--out", task / "exported"
+    yield "Export", "CLI", first_command(*exporting), *floor
 
 
-def served(task: Path, model: str, job: str, route: str, bodies: list[Any], peer: Cost) -> Row:
+def lists(task: Path) -> Iterator[Row]:
+    log, model = task / "travel.parquet", task / "travel"
+    cost("train", log, "--items", task / "listings.parquet", "--out", model)
+    costs = called("lists", task)
+    yield "One card, with rules", "Python", costs["rules"], "Floor: without", costs["plain"]
+    floor = "Floor: a cosine in NumPy"
+    yield "Re-order a list", "Python", costs["one"], floor, costs["cosine"]
+    asking = "recommend", model, "--events", log, "--requests", task / "lists.parquet"
+    reading = "Floor: checking the log", command("check", log)
+    yield "Re-order lists", "CLI", command(*asking, "--out", task / "ordered.csv"), *reading
+    cost("import", log, "--store", task / "travel.db")
+    bodies = json.loads((task / "lists.json").read_text())
+    yield served(task, "travel", "Re-order a list", "/v1/recommend", bodies, costs["cosine"], floor)
+
+
+def served(
+    task: Path,
+    model: str,
+    job: str,
+    route: str,
+    bodies: list[Any],
+    peer: Cost,
+    name: str = "The peer's own call",
+) -> Row:
     """The median, for one caller at a time."""
     with serving(task / model, task / f"{model}.db") as (port, _):
-        results = drive(port, route, lambda n: bodies[n % len(bodies)], HTTP_CALLS, connections=1)
+        results = drive(port, route, bodies.__getitem__, len(bodies[:HTTP_CALLS]), connections=1)
     if results.failed:
         raise SystemExit(f"{route}: {results.statuses}")
-    return job, "HTTP", Cost(results.milliseconds(50) / 1000), "The peer's own call", peer
+    return job, "HTTP", Cost(results.milliseconds(50) / 1000), name, peer
 
 
 def histories(task: Path, k: int) -> list[Any]:
@@ -206,11 +259,13 @@ def histories(task: Path, k: int) -> list[Any]:
 def rows(size: str, task: Path) -> Iterator[Row]:
     # Apart, since a child's peak memory starts from its parent's.
     with ProcessPoolExecutor(1) as apart:
-        apart.submit(write_task, task, *SIZES[size]).result()
+        for write in (write_task, write_market):
+            apart.submit(write, task, *SIZES[size]).result()
     if size == "small":
         yield from once(task)
     yield from cards(task)
     yield from vectors(SIZES[size][0], task)
+    yield from lists(task)
     yield from intents(task)
     yield from storing(task)
 

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from clusters import MASTER
 from logs import DAY, ring
+from manual import blocks, page
 from polars.testing import assert_frame_equal
 
 import maylike
@@ -144,6 +145,17 @@ def test_a_spark_frame_of_events_gives_one_of_results(spark, folder, ring_model)
     )
     assert len(found) == 150
     assert_frame_equal(found.cast(dict(expected.drop("request").schema)), expected.drop("request"))
+
+
+def test_the_manuals_example_goes_from_tables_to_a_table(spark, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    events = spark.read.parquet(str(folder / "log")).limit(600)
+    spark.sql("create database shop")
+    events.selectExpr("*", "'2026-01-01' as day").write.saveAsTable("shop.events")
+    events.select("item").distinct().write.saveAsTable("shop.items")
+    exec(blocks(page("spark.md"), "py")[0], {"spark": spark, "maylike": maylike})
+    assert spark.table("shop.cards").count() == 10 * events.select("user").distinct().count()
+    assert maylike.load("model").recommend([])
 
 
 @pytest.mark.parametrize("line", ["check", "train --out new", "evaluate"])
