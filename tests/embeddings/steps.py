@@ -4,12 +4,32 @@ from copy import deepcopy
 
 import numpy as np
 
+from maylike.config import read_config
 from maylike.embeddings.descent import Parameters
-from maylike.embeddings.samples import Samples
+from maylike.embeddings.runs import Cpu
+from maylike.embeddings.samples import Sampler, Samples
 from maylike.embeddings.vectors import Workings
 from maylike.kernels.ragged import Ragged
 
 RATE, L2 = 0.3, 0.05
+CONFIG = read_config(embedding={"l2": L2})
+SAMPLER = Sampler.of(np.ones(40, np.int64), np.zeros(40, np.int32), 0.5, CONFIG.embedding)
+
+
+def on_cpu(workings):
+    device = Cpu(workings, SAMPLER, CONFIG)
+    return device.step, device.fetch
+
+
+def on_gpu(workings):
+    from maylike.embeddings.cuda import Gpu, _sent
+
+    device = Gpu(workings, SAMPLER, CONFIG)
+
+    def step(samples, rate):
+        return device.descend(_sent(samples), _sent(np.array([len(samples.inputs)])), rate)
+
+    return step, device.fetch
 
 
 def problem(with_attributes):
@@ -58,13 +78,13 @@ def by_hand(samples, workings):
 def check(device, with_attributes, tolerance):
     samples, workings = problem(with_attributes)
     loss, expected = by_hand(samples, workings)
-    before, running = deepcopy(workings), device(workings, L2)
-    running.step(samples, 0)
-    for found, wanted in zip(running.fetch().parameters, before.parameters, strict=True):
+    before, (step, fetch) = deepcopy(workings), device(workings)
+    step(samples, 0)
+    for found, wanted in zip(fetch().parameters, before.parameters, strict=True):
         np.testing.assert_array_equal(found, wanted)
-    totals = running.step(samples, RATE)
+    totals = step(samples, RATE)
     np.testing.assert_allclose(totals, [loss, samples.weights.clip(0).sum()], rtol=tolerance)
-    parameters, parts = running.fetch()
+    parameters, parts = fetch()
     wanted = [*expected.parameters, *(expected.parts or ())]
     for found, each in zip([*parameters, *(parts or ())], wanted, strict=True):
         np.testing.assert_allclose(found, each, rtol=tolerance, atol=tolerance)

@@ -77,12 +77,12 @@ class Corpora:
         within = np.concatenate([random.permutation(size) for size in sizes])
         return within + self.starts[:-1].repeat(sizes)
 
-    def walk(self, blocks: Int64s) -> Iterator[tuple[int, Corpus, Int64s]]:
-        """Each corpus that has any of the blocks, as they first come, after its number.
+    def walk(self, blocks: Int64s) -> Iterator[tuple[Corpus, Int64s]]:
+        """Each corpus that has any of the blocks, as they first come.
 
         Its blocks keep their order, and are numbered within it.
         """
         owners = self.starts.searchsorted(blocks, "right") - 1
         numbers, firsts = np.unique(owners, return_index=True)
         for number in numbers[firsts.argsort()].tolist():
-            yield number, self.load(number), blocks[owners == number] - self.starts[number]
+            yield self.load(number), blocks[owners == number] - self.starts[number]

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 from maylike.errors import ConfigError
 
 if TYPE_CHECKING:
+    from maylike.config import Config
     from maylike.embeddings.runs import Device
+    from maylike.embeddings.samples import Sampler
     from maylike.embeddings.vectors import Workings
 
 
-def available_gpu() -> Callable[[Workings, float], Device]:
+def available_gpu() -> Callable[[Workings, Sampler, Config], Device]:
     try:
-        import numba_cuda  # noqa: F401
-        from numba import cuda
+        from numba_cuda_mlir import cuda
 
         is_available = cuda.is_available()
     except ImportError:

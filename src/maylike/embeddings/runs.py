@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from maylike.kernels.threads import in_parallel, spans
 
 # A successor is ranked among at most this many items.
 _RIVALS = 10_000
+# The samples of this many blocks stay in the CPU's second-level cache.
+_AT_ONCE = 64
 
 
 class Epoch(NamedTuple):
@@ -44,11 +46,11 @@ class Course:
 
 
 class Device(Protocol):
-    # How many blocks of the corpus it takes at once.
-    blocks: ClassVar[int]
+    def sweep(self, corpus: Corpus, blocks: Int64s, states: Int64s, rate: float) -> Array:
+        """Learn from blocks; return the samples' loss, and the weight of their positives.
 
-    def step(self, samples: Samples, rate: float) -> tuple[float, float]:
-        """Learn from samples; return their loss, and the weight of their positives."""
+        `states` has a random generator's state for each block.
+        """
 
     def fetch(self) -> Workings:
         """The parameters as they now stand."""
@@ -57,19 +59,29 @@ class Device(Protocol):
 @dataclass(frozen=True)
 class Cpu:
     workings: Workings
-    l2: float
-    # So that the samples stay in the second-level cache.
-    blocks: ClassVar[int] = 64
+    sampler: Sampler
+    config: Config
+
+    def sweep(self, corpus: Corpus, blocks: Int64s, states: Int64s, rate: float) -> Array:
+        def work(span: slice) -> Array:
+            totals = np.zeros(2)
+            for part in spans(span.stop - span.start, _AT_ONCE):
+                state = states[span][part.start]
+                totals += self.step(draw(corpus, blocks[span][part], self.sampler, state), rate)
+            return totals
+
+        tasks = spans(len(blocks), max(_AT_ONCE, min(len(blocks) // 16, 2048)))
+        return sum(in_parallel(work, tasks, self.config.threads), np.zeros(2))
 
     def step(self, samples: Samples, rate: float) -> tuple[float, float]:
-        width = width_of(self.workings.parameters.inputs.shape[1])
-        return descend(samples, *self.workings, float(rate), float(self.l2), width)
+        l2, width = self.config.embedding.l2, width_of(self.workings.parameters.inputs.shape[1])
+        return descend(samples, *self.workings, float(rate), float(l2), width)
 
     def fetch(self) -> Workings:
         return self.workings
 
 
-def device_named(name: str) -> Callable[[Workings, float], Device]:
+def device_named(name: str) -> Callable[[Workings, Sampler, Config], Device]:
     if name == "cpu":
         return Cpu
     from maylike.embeddings.gpu import available_gpu
@@ -81,11 +93,11 @@ class Run:
     def __init__(self, course: Course, exponent: float) -> None:
         self.course, self.exponent, self.settings = course, exponent, course.config.embedding
         self.random = np.random.default_rng(course.config.seed)
-        self.sampler = Sampler.of(course.counts, course.markets, exponent, self.settings)
+        sampler = Sampler.of(course.counts, course.markets, exponent, self.settings)
         start = Workings.starting(
             course.earlier, course.counts, course.held, self.settings, self.random
         )
-        self.device = device_named(self.settings.device)(start, self.settings.l2)
+        self.device = device_named(self.settings.device)(start, sampler, course.config)
         self.epochs: list[Epoch] = []
 
     def epoch(self, blocks: Int64s, held_out: Int64s) -> None:
@@ -106,7 +118,7 @@ class Run:
         def units(items: Array) -> Floats:
             return directions(inputs[items], outputs[items], counts[items], self.settings)
 
-        pairs = [_successions(corpus, own) for _, corpus, own in self.course.corpora.walk(held_out)]
+        pairs = [_successions(corpus, own) for corpus, own in self.course.corpora.walk(held_out)]
         sources, successors = map(units, np.hstack(pairs))
         rivals = units(np.arange(0, len(counts), -(-len(counts) // _RIVALS)))
         rivals = np.ascontiguousarray(rivals.T)
@@ -121,23 +133,11 @@ class Run:
         return self.device.fetch().finished(self.course.earlier, self.course.counts)
 
     def _pass(self, blocks: Int64s, rate: float, seed: int) -> float:
-        totals = np.zeros(2)
-        for number, corpus, own in self.course.corpora.walk(blocks):
-            totals += self._sweep(corpus, own, rate, seed + number)
+        totals, random = np.zeros(2), np.random.default_rng(seed)
+        for corpus, own in self.course.corpora.walk(blocks):
+            totals += self.device.sweep(corpus, own, random.integers(2**62, size=len(own)), rate)
         loss, positives = totals
         return float(loss / max(positives, 1))
-
-    def _sweep(self, corpus: Corpus, blocks: Int64s, rate: float, seed: int) -> Array:
-        def work(span: slice) -> Array:
-            totals = np.zeros(2)
-            for part in spans(span.stop - span.start, self.device.blocks):
-                state = hash((seed, span.start, part.start))
-                samples = draw(corpus, blocks[span][part], self.sampler, state)
-                totals += self.device.step(samples, rate)
-            return totals
-
-        tasks = spans(len(blocks), max(self.device.blocks, min(len(blocks) // 16, 2048)))
-        return sum(in_parallel(work, tasks, self.course.config.threads), np.zeros(2))
 
 
 def _successions(corpus: Corpus, blocks: Int64s) -> Int32s:

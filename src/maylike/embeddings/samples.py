@@ -116,7 +116,7 @@ def _add_skipped(
 
 
 @step
-def _add_block(
+def add_block(
     corpus: Corpus,
     block: int,
     user: int,
@@ -160,12 +160,18 @@ def _add_block(
     return count, state
 
 
+@step
+def most_pairs(corpus: Corpus, sampler: Sampler) -> int:
+    """The room that one block's samples can need."""
+    has_skips = len(corpus.skipped.keys) > 0
+    positives = (2 * sampler.window + 2) * (1 + SKIPPED_PER_POSITIVE * has_skips)
+    return BLOCK * (positives + sampler.negatives)
+
+
 @kernel
 def draw(corpus: Corpus, blocks: Int64s, sampler: Sampler, state: int) -> Samples:
     """A sample for each event: its context and booking, then the negatives that they share."""
-    events, has_skips = len(blocks) * BLOCK, len(corpus.skipped.keys) > 0
-    positives = (2 * sampler.window + 2) * (1 + SKIPPED_PER_POSITIVE * has_skips)
-    room = events * (positives + sampler.negatives)
+    events, room = len(blocks) * BLOCK, len(blocks) * most_pairs(corpus, sampler)
     inputs, bounds = np.empty(events, np.int32), np.empty(events + 1, np.int64)
     outputs, weights = np.empty(room, np.int32), np.empty(room, np.float32)
     samples, drawn = (
@@ -177,6 +183,6 @@ def draw(corpus: Corpus, blocks: Int64s, sampler: Sampler, state: int) -> Sample
     count = bounds[0]
     for block in blocks:
         user = np.searchsorted(corpus.offsets, block * BLOCK, "right") - 1
-        count, state = _add_block(corpus, block, user, sampler, samples, count, drawn, state)
+        count, state = add_block(corpus, block, user, sampler, samples, count, drawn, state)
     end = bounds[count]
     return Samples(inputs[:count], bounds[: count + 1], outputs[:end], weights[:end])
