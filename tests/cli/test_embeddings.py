@@ -67,7 +67,7 @@ def test_mistakes_get_one_message(run, embedded, line, message):
 
 
 def test_cuda_without_a_gpu_is_refused_before_any_file_is_read(run, monkeypatch):
-    monkeypatch.setattr("numba.cuda.is_available", lambda: False)
+    monkeypatch.setattr("numba_cuda_mlir.cuda.is_available", lambda: False)
     outcome = run("embed absent.csv --device cuda --out m")
     assert outcome.code == 2
     assert "needs an NVIDIA GPU" in outcome.err

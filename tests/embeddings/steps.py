@@ -5,6 +5,7 @@ from copy import deepcopy
 import numpy as np
 
 from maylike.config import read_config
+from maylike.embeddings.corpus import Corpus
 from maylike.embeddings.descent import Parameters
 from maylike.embeddings.runs import Cpu
 from maylike.embeddings.samples import Sampler, Samples
@@ -88,3 +89,22 @@ def check(device, with_attributes, tolerance):
     wanted = [*expected.parameters, *(expected.parts or ())]
     for found, each in zip([*parameters, *(parts or ())], wanted, strict=True):
         np.testing.assert_allclose(found, each, rtol=tolerance, atol=tolerance)
+
+
+def check_gpu_draws():
+    """The loss hangs on every pair and weight, so equal losses mean equal samples."""
+    from maylike.embeddings.cuda import Gpu
+
+    random, (_, workings) = np.random.default_rng(1), problem(with_attributes=False)
+    settings = read_config(embedding={"market_share": 0.4}).embedding
+    items, booked, skipped = random.integers(40, size=(3, 68), dtype=np.int32)
+    corpus = Corpus.of_sequences(Ragged.of(np.array([5, 0, 20, 30, 13]), items), settings)._replace(
+        weights=random.choice(np.float32([1, 3]), 68),
+        booked=booked,
+        skipped=Ragged.of(np.tile([0, 2], 34), skipped),
+    )
+    sampler = Sampler.of(np.ones(40, np.int64), np.arange(40, dtype=np.int32) % 3, 0.5, settings)
+    cpu, gpu = (device(workings, sampler, CONFIG) for device in (Cpu, Gpu))
+    blocks, states = np.array([1, 0]), random.integers(2**62, size=2)
+    wanted = sum(cpu.sweep(corpus, blocks[[each]], states[[each]], 0) for each in (0, 1))
+    np.testing.assert_allclose(gpu.sweep(corpus, blocks, states, 0), wanted, rtol=1e-3)

@@ -1,5 +1,7 @@
 """A log in many shards teaches what it does in one."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from logs import Studied, towns
@@ -53,7 +55,7 @@ def test_an_epoch_takes_each_block_once_and_the_corpora_in_a_new_order(trips, mo
         visits.append((len(corpus.items), sorted(blocks)))
         return np.zeros(2)
 
-    monkeypatch.setattr(run, "_sweep", note)
+    monkeypatch.setattr(run, "device", SimpleNamespace(sweep=note))
     blocks = parts.shuffled(np.random.default_rng(0))
     for _ in range(2):
         run.epoch(blocks, blocks[:0])

@@ -1,14 +1,13 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from embeddings.steps import check
+from embeddings.steps import CONFIG, SAMPLER, check, on_cpu, problem
 
+from maylike.embeddings.corpus import Corpus
 from maylike.embeddings.descent import Parameters
-from maylike.embeddings.runs import Cpu
 from maylike.embeddings.samples import Samples
 from maylike.embeddings.vectors import Workings
 
@@ -20,17 +19,18 @@ def test_worked_example_of_the_loss():
     sample = Samples(
         np.int32([0]), np.array([0, 4]), np.int32([0, 1, 2, 3]), np.float32([1, 1, -1, -1])
     )
-    assert Cpu(workings, 0).step(sample, 0) == pytest.approx((1.4466, 2), abs=1e-4)
+    step, _ = on_cpu(workings)
+    assert step(sample, 0) == pytest.approx((1.4466, 2), abs=1e-4)
 
 
 @pytest.mark.parametrize("with_attributes", [False, True])
 def test_the_cpu_takes_the_step_that_the_formulas_give(with_attributes):
     # The sigmoid is read from a table.
-    check(Cpu, with_attributes, tolerance=0.003)
+    check(on_cpu, with_attributes, tolerance=0.003)
 
 
 def in_own_process(code, **environment):
-    paths = {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run(
         [sys.executable, "-c", code],
         env=os.environ | paths | environment,
@@ -41,20 +41,38 @@ def in_own_process(code, **environment):
     return done.stdout
 
 
-def test_the_gpu_kernel_takes_the_same_step_on_the_simulator():
-    code = """
-from embeddings.steps import check
-from maylike.embeddings.cuda import Gpu
+def on_the_simulator(code):
+    """NVIDIA's compiler has no simulator, but it takes the same kernels as Numba's does."""
+    stand_in = "import sys, numba.cuda; sys.modules['numba_cuda_mlir'] = numba"
+    return in_own_process(stand_in + code, NUMBA_ENABLE_CUDASIM="1")
 
-def one_sample_at_a_time(workings, l2):
-    device = Gpu(workings, l2)
-    device.grid = 1
-    return device
+
+def test_the_gpu_takes_the_same_step_and_draws_the_same_samples_on_the_simulator():
+    on_the_simulator("""
+from embeddings.steps import check, check_gpu_draws, on_gpu
 
 for with_attributes in (False, True):
-    check(one_sample_at_a_time, with_attributes, tolerance=1e-5)
-"""
-    in_own_process(code, NUMBA_ENABLE_CUDASIM="1")
+    check(on_gpu, with_attributes, tolerance=1e-5)
+check_gpu_draws()
+""")
+
+
+def test_the_gpu_kernels_compile():
+    """The simulator only interprets them, and so hides a compiler that cannot take them."""
+    from numba_cuda_mlir import cuda
+    from numba_cuda_mlir.numba_cuda.typing.typeof import typeof
+
+    from maylike.embeddings.cuda import _descend, _draw
+
+    samples, (parameters, parts) = problem(with_attributes=True)
+    corpus, numbers = Corpus.of_sequences(parts, CONFIG.embedding), np.arange(2)
+    rate, drawn = np.float32(1), np.zeros((2, 2), np.int32)
+    for kernel, arguments in (
+        (_draw, (corpus, numbers, numbers, numbers, SAMPLER, 1, drawn, samples, numbers)),
+        (_descend, (*samples, numbers, *parameters, *parts, rate, rate, np.zeros(2))),
+    ):
+        types = tuple(map(typeof, arguments))
+        assert ".entry" in cuda.compile_ptx(kernel.py_func, types, cc=(9, 0), device=False)[0]
 
 
 def test_the_gpu_trains_as_the_cpu_does_on_the_simulator():
@@ -67,4 +85,4 @@ fits = [
 ]
 print(abs(fits[0].vectors - fits[1].vectors).max())
 """
-    assert float(in_own_process(code, NUMBA_ENABLE_CUDASIM="1")) < 0.01
+    assert float(on_the_simulator(code)) < 0.01

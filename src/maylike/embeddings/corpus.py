@@ -11,6 +11,7 @@ from maylike.data.lists import Choices
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
+from maylike.kernels.threads import in_parallel, spans
 from maylike.reading.actions import KNOWN_ACTIONS
 
 INGREDIENTS = ("action weights", "bookings as context", "skipped items as negatives")
@@ -29,18 +30,19 @@ class Corpus(NamedTuple):
     touched: Ragged  # for each user, sorted: the items that are never their negatives
 
     @staticmethod
-    def of_sequences(sequences: Ragged, settings: EmbeddingSettings) -> Corpus:
-        counts = np.bincount(sequences.keys)
-        kept = sequences.where(counts[sequences.keys] >= settings.min_count)
+    def of_sequences(sequences: Ragged, settings: EmbeddingSettings, threads: int = 1) -> Corpus:
+        kept = sequences
+        if settings.min_count > 1:
+            kept = sequences.where((np.bincount(sequences.keys) >= settings.min_count)[kept.keys])
         reach = _reach(kept.offsets, np.empty(0, np.int64), settings.window, 0)
         unused = np.empty(0, np.float32), np.empty(0, np.int32), Ragged.empty(0)
-        return Corpus(kept.offsets, kept.keys, reach, *unused, _sorted_sets(sequences))
+        return Corpus(kept.offsets, kept.keys, reach, *unused, _each_sorted(sequences, threads))
 
     @staticmethod
     def of(log: Histories, is_item: Bools, is_common: Bools, settings: EmbeddingSettings) -> Corpus:
         """`is_common` marks the items that have enough usable events in the whole log."""
         acts = log.shows_interest & is_item[log.demands]
-        touched = _sorted_sets(Ragged.of(log.lengths, log.demands).where(acts))
+        touched = _each_sorted(Ragged.of(log.lengths, log.demands).where(acts))
         usable = _filtered(log, acts, settings)[0] & is_common[log.demands]
         # A run of events on one item is one step, with the weight of its strongest.
         events, steps = _runs(log.offsets, log.demands, usable)
@@ -106,11 +108,18 @@ def _days(log: Histories) -> Int64s:
     return log.times // DAY if log.has_times else log.opens_session.cumsum()
 
 
-def _sorted_sets(lists: Ragged) -> Ragged:
-    pairs = lists.owners << 32 | lists.keys
-    pairs.sort()
-    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-    return Ragged.of(np.bincount(pairs >> 32, minlength=lists.size), pairs.astype(np.int32))
+def _each_sorted(lists: Ragged, threads: int = 1) -> Ragged:
+    keys, lengths = np.empty_like(lists.keys), lists.lengths
+
+    def sort(some: slice) -> None:
+        own = slice(lists.offsets[some.start], lists.offsets[some.stop])
+        pairs = (np.arange(some.stop - some.start) << 32).repeat(lengths[some]) | lists.keys[own]
+        pairs.sort()
+        keys[own] = pairs
+
+    # A few lists at a time are sorted within the cache.
+    list(in_parallel(sort, spans(lists.size, 8192), threads))
+    return lists._replace(keys=keys)
 
 
 @kernel

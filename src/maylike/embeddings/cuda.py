@@ -6,6 +6,7 @@ since thousands run at once.
 """
 
 import math
+import warnings
 from types import FunctionType
 from typing import Any
 
@@ -35,6 +36,8 @@ _COLUMNS = 512
 _ITEMS_PER_WARP, _MOST_WARPS = 16, 4096
 # Half a gigabyte of samples is drawn at a time.
 _PAIRS_AT_ONCE = 2**26
+# Few warps are chosen on purpose, so the compiler's advice would only alarm.
+warnings.filterwarnings("ignore", "(?s).*GPU under-utilization")
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 

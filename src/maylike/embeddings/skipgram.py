@@ -48,7 +48,7 @@ class SkipGram:
         is_numbered = items.dtype.kind in "iu" and items.size
         if not (is_numbered and 0 <= items.min() <= items.max() <= HIGHEST_ITEM):
             raise InputError(f"Give sequences of items, numbered from 0 to {HIGHEST_ITEM:,}.")
-        corpus = Corpus.of_sequences(Ragged.of(lengths, items), settings)
+        corpus = Corpus.of_sequences(Ragged.of(lengths, items), settings, self.config.threads)
         markets = np.zeros(int(items.max()) + 1, np.int32)
         corpora = Corpora.kept([corpus], len(markets))
         course = Course(corpora, markets, None, Vectors.blank(settings.dim), self.config)
