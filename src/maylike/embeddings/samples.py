@@ -88,7 +88,7 @@ def _add_context(
 ) -> tuple[int, np.float32]:
     """Return the new end, and the weight added."""
     items, weights, total = corpus.items, corpus.weights, np.float32(0)
-    back, ahead = np.int64(corpus.reach[event, 0]), np.int64(corpus.reach[event, 1])
+    back, ahead = int(corpus.reach[event, 0]), int(corpus.reach[event, 1])
     # A loop of fixed length is faster than a shorter one whose end is mispredicted.
     for gap in range(-window, window + 1):
         is_near = (-min(radius, back) <= gap) & (gap <= min(radius, ahead))
