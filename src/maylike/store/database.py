@@ -1,7 +1,7 @@
 """The little that the store's SQL asks of a database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -22,11 +22,11 @@ class Session(ABC):
     def run(self, sql: str, *values: Any) -> list[Row]: ...
 
     @abstractmethod
-    def run_on(self, sql: str, given: Sequence[Row]) -> list[Row]:
+    def run_on(self, sql: str, given: Iterable[Row]) -> list[Row]:
         """For a statement that reads `{given}`: whole numbers named column1, column2 and so on."""
 
     @abstractmethod
-    def insert(self, table: str, rows: Sequence[Row]) -> None: ...
+    def insert(self, table: str, rows: Iterable[Row]) -> None: ...
 
     @abstractmethod
     def discard(self, table: str, ids: Sequence[int]) -> None:

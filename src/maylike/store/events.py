@@ -1,20 +1,20 @@
 """Changes to the log of events, which keep its keys in step. Each runs inside a transaction."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, compress, pairwise
 
 from maylike.reading.records import LiveEvent
 from maylike.store.aliases import accounts_of
-from maylike.store.database import STEP, Row, Session
+from maylike.store.database import STEP, Session
 from maylike.store.rows import (
     FIRST_TIME,
     Logged,
+    Packed,
     Receipt,
-    event_content,
     event_of,
     given_to,
     identity,
-    receipt_of,
+    packed,
     receipts_of,
 )
 from maylike.store.schema import advance
@@ -25,47 +25,34 @@ LATEST = f"""
     ORDER BY place DESC, keys.arrival DESC LIMIT ?
 """
 _HOLDERS = """
-    SELECT owner, place, event FROM ({given}) AS given CROSS JOIN keys
+    SELECT column3, event FROM ({given}) AS given CROSS JOIN keys
     WHERE owner = column1 AND place = column2
+"""
+_KEYS_BY_TIME = """
+    INSERT INTO keys SELECT owner, time, arrival, id FROM events WHERE id >= ? ORDER BY owner
 """
 
 
-def prepared(event: LiveEvent, former: Sequence[Receipt] = ()) -> tuple[Row, Sequence[Receipt]]:
-    """Its columns from `time` on, and its receipts. This needs no transaction."""
-    content = event_content(event, former)
-    receipt = receipt_of(content[1], event)
-    return content, (receipt, *former) if receipt else former
-
-
-def append(
-    session: Session, events: Sequence[LiveEvent], ready: Sequence[tuple[Row, Sequence[Receipt]]]
-) -> list[bool]:
-    """`ready` is what `prepared` made of each event."""
-    if accounts := accounts_of(session, (event.record.user for event in events)):
-        ready = [
-            prepared(given_to(event, accounts[user]), each[1])
-            if (user := event.record.user) in accounts
-            else each
-            for event, each in zip(events, ready, strict=True)
+def append(session: Session, events: Sequence[LiveEvent], ready: Packed) -> list[bool]:
+    """`ready` is the events packed, which is done before the transaction holds anybody up."""
+    users = [event.record.user for event in events]
+    if accounts := accounts_of(session, users):
+        former = {
+            row: [(owner, place)] for owner, place, row in ready.receipts if users[row] in accounts
+        }
+        given = [
+            given_to(event, accounts[user]) if user in accounts else event
+            for event, user in zip(events, users, strict=True)
         ]
-    seen = set(_holders(session, chain.from_iterable(receipts for _, receipts in ready)))
-    are_new = []
-    for _, receipts in ready:
-        are_new.append(seen.isdisjoint(receipts))
-        seen.update(receipts)
+        ready = packed(given, former)
 
-    number = advance(session, "events", sum(are_new))
-    rows = []
-    keys = []
-    for (content, receipts), is_new in zip(ready, are_new, strict=True):
-        if is_new:
-            rows.append((number, number, *content))
-            keys.append((content[1], content[0], number, number))
-            for receipt in receipts:
-                keys.append((*receipt, 0, number))
-            number += 1
-    session.insert("events", rows)
-    session.insert("keys", keys)
+    are_new = [True] * len(events)
+    for before, (owner, place, row) in pairwise(ready.receipts):
+        if place == before[1] and owner == before[0]:
+            are_new[row] = False
+    for row in _holders(session, ready):
+        are_new[row] = False
+    _write(session, ready, are_new)
     return are_new
 
 
@@ -76,7 +63,7 @@ def latest(session: Session, user: str, limit: int) -> list[Logged]:
 
 def remove(session: Session, rows: Sequence[Logged]) -> None:
     keys = [(row.owner, row.time, row.arrival) for row in rows]
-    keys += [(*receipt, 0) for row in rows for receipt in receipts_of(row)]
+    keys += [(*receipt, 0) for receipts in receipts_of(rows) for receipt in receipts]
     session.run_on(
         "DELETE FROM keys WHERE (owner, place, arrival) IN (SELECT * FROM ({given}) AS given)", keys
     )
@@ -96,34 +83,41 @@ def merge(session: Session, source: str, target: str) -> int:
 
 
 def _give(session: Session, rows: Sequence[Logged], target: str) -> int:
-    owner, _ = identity(target)
     events = [given_to(event_of(row), target) for row in rows]
-    receipts = [receipt_of(owner, event) for event in events]
-    holders = _holders(session, receipts)
+    holders = _holders(session, packed(events, {}))
     # Where the target has an event already, that copy stays and answers for both.
-    found = session.run_on(
-        "SELECT * FROM events WHERE id IN ({given})", list(zip(set(holders.values())))
-    )
+    found = session.run_on("SELECT * FROM events WHERE id IN ({given})", zip({*holders.values()}))
     twins = list(map(Logged._make, found))
     remove(session, twins)
-    kept = {twin.id: (twin.arrival, event_of(twin), receipts_of(twin)) for twin in twins}
-    for row, event, receipt in zip(rows, events, receipts, strict=True):
-        _, _, former = kept.setdefault(holders.get(receipt, row.id), (row.arrival, event, set()))
-        former |= receipts_of(row)
+    kept = {
+        twin.id: (twin.arrival, event_of(twin), receipts)
+        for twin, receipts in zip(twins, receipts_of(twins), strict=True)
+    }
+    for position, (row, receipts) in enumerate(zip(rows, receipts_of(rows), strict=True)):
+        own = row.arrival, events[position], set[Receipt]()
+        kept.setdefault(holders.get(position, row.id), own)[2].update(receipts)
 
-    first = advance(session, "events", len(kept))
-    written = [
-        Logged(number, arrival, *event_content(event, sorted(former)))
-        for number, (arrival, event, former) in enumerate(kept.values(), first)
-    ]
-    keys = [(row.owner, row.time, row.arrival, row.id) for row in written]
-    keys += [(*receipt, 0, row.id) for row in written for receipt in receipts_of(row)]
-    session.insert("events", written)
-    session.insert("keys", keys)
+    arrivals, written, earlier = zip(*kept.values(), strict=True)
+    ready = packed(written, {row: sorted(each) for row, each in enumerate(earlier) if each})
+    # An event that comes back to a user has that user's receipt among its former ones too.
+    ready = ready._replace(receipts=list(dict.fromkeys(ready.receipts)))
+    _write(session, ready, [True] * len(kept), arrivals)
     return len(kept) - len(twins)
 
 
-def _holders(session: Session, receipts: Iterable[Receipt | None]) -> dict[Receipt | None, int]:
-    """The id of the row that holds each receipt, where one does."""
-    found = session.run_on(_HOLDERS, sorted(filter(None, receipts)))
-    return {(owner, place): event for owner, place, event in found}
+def _write(
+    session: Session, ready: Packed, wanted: list[bool], arrivals: Sequence[int] = ()
+) -> None:
+    """The wanted events and their keys. With no `arrivals`, they arrive now."""
+    first = advance(session, "events", sum(wanted))
+    ids = list(accumulate(wanted[:-1], initial=first))
+    rows = zip(ids, arrivals or ids, *ready.contents, strict=True)
+    session.insert("events", compress(rows, wanted))
+    keys = ((owner, place, 0, ids[row]) for owner, place, row in ready.receipts if wanted[row])
+    session.insert("keys", keys)
+    session.run(_KEYS_BY_TIME, first)
+
+
+def _holders(session: Session, ready: Packed) -> dict[int, int]:
+    """By an event's position, the id of the row that holds its receipt, where one does."""
+    return dict(session.run_on(_HOLDERS, ready.receipts))

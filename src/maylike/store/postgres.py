@@ -1,7 +1,7 @@
 """A store on a PostgreSQL server, shared by many machines, in the schema `maylike`."""
 
 import select
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -59,21 +59,21 @@ class _Connection(Session):
         self._cursor.execute(sql.replace("?", "%s"), values or None)
         return self._cursor.fetchall() if self._cursor.rownumber is not None else []
 
-    def run_on(self, sql: str, given: Sequence[Row]) -> list[Row]:
-        if not given:
-            return []
+    def run_on(self, sql: str, given: Iterable[Row]) -> list[Row]:
         columns = ["{" + ",".join(map(str, column)) + "}" for column in zip(*given, strict=True)]
+        if not columns:
+            return []
         lists = ",".join(f"unnest(?::bigint[]) AS column{n + 1}" for n in range(len(columns)))
         return self.run(sql.format(given=f"SELECT {lists}"), *columns)
 
-    def insert(self, table: str, rows: Sequence[Row]) -> None:
+    def insert(self, table: str, rows: Iterable[Row]) -> None:
         with self._cursor.copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy:
             copy.set_types(_TYPES[table])
             for row in rows:
                 copy.write_row(row)
 
     def discard(self, table: str, ids: Sequence[int]) -> None:
-        self.run_on(f"DELETE FROM {table} WHERE id IN ({{given}})", list(zip(ids)))
+        self.run_on(f"DELETE FROM {table} WHERE id IN ({{given}})", zip(ids))
 
     def is_alive(self) -> bool:
         """An idle connection has something to read only if the server has said goodbye."""

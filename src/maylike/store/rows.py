@@ -1,7 +1,9 @@
-"""The rows of a log, and an event as one."""
+"""The rows of a log, and events as such rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
+from itertools import compress
+from struct import iter_unpack
 from typing import Any, NamedTuple, overload
 from zlib import crc32
 
@@ -46,11 +48,31 @@ _Event = msgspec.defstruct(
 )
 
 
+class _Claim(Struct, array_like=True, gc=False):
+    """What a receipt is a hash of."""
+
+    id: str
+    user: str
+    item: str | None
+    action: str
+
+
 class Extra(Struct, omit_defaults=True):
     """`receipts` are those that an event had under the users that it was merged from."""
 
     others: dict[str, Any] | None = None
     receipts: list[Receipt] = []
+
+
+class Packed(NamedTuple):
+    """Events by column, which spares the making of objects for each.
+
+    `contents` are the log's columns from `time` on. Each of `receipts` ends with the position of
+    its event, and they are sorted, so that each page of their index is visited once.
+    """
+
+    contents: tuple[Sequence[Any], ...]
+    receipts: list[tuple[int, int, int]]
 
 
 def _plain(value: Any) -> Any:
@@ -61,7 +83,7 @@ def _plain(value: Any) -> Any:
     raise InputError(f"A {type(value).__name__} cannot be stored.\nGive what JSON can hold.")
 
 
-_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 _decode_history = msgspec.json.Decoder(list[_Past]).decode  # type: ignore[valid-type]
 _decode_event = msgspec.json.Decoder(_Event).decode
 decode_extra = msgspec.json.Decoder(Extra).decode
@@ -70,9 +92,16 @@ decode_extra = msgspec.json.Decoder(Extra).decode
 def as_json(value: Any) -> bytes:
     """JSON escapes NUL, which PostgreSQL's text cannot hold."""
     try:
-        return _encode(value)
+        return _ENCODER.encode(value)
     except UnicodeEncodeError:
-        return _encode(_mended(value))
+        return _ENCODER.encode(_mended(value))
+
+
+def _as_lines(values: list[Any]) -> bytes:
+    try:
+        return _ENCODER.encode_lines(values)
+    except UnicodeEncodeError:
+        return _ENCODER.encode_lines(_mended(values))
 
 
 def _mended(value: Any) -> Any:
@@ -98,25 +127,34 @@ def identity(user: str | None) -> tuple[int | None, str | None]:
     return crc32(person) - (1 << 31), person.decode()
 
 
-def receipt_of(owner: int, event: LiveEvent) -> Receipt | None:
-    """An id alone does not prove a resend: the user, the item and the action must match too."""
-    if event.id is None:
-        return None
-    record = event.record
-    digest = blake2b(as_json((event.id, record.user, record.item, record.action)), digest_size=8)
-    return owner, FIRST_TIME - 1 - (int.from_bytes(digest.digest()) >> 2)
-
-
-def event_content(event: LiveEvent, former: Sequence[Receipt] = ()) -> tuple[Any, ...]:
-    """The columns from `time` on."""
-    record = event.record
-    if record.user is None or record.time is None:
+def packed(events: Sequence[LiveEvent], former: Mapping[int, list[Receipt]]) -> Packed:
+    """For one event or more. `former` has, by position, their receipts under other users."""
+    records, ids, requests, others = zip(*events, strict=True)
+    users, *fields = zip(*records, strict=True)
+    items, actions, times, *_ = fields
+    if None in users or None in times:
         raise InputError("An event for a store needs a user and a time.")
-    body = as_json(_Event(*record[1:], event.id, event.request)).decode()
-    extra = None
-    if event.others or former:
-        extra = as_json(Extra(dict(event.others) if event.others else None, list(former)))
-    return record.time, *identity(record.user), body, extra
+    identities = {user: identity(user) for user in set(users)}
+    owners, people = zip(*map(identities.__getitem__, users), strict=True)
+    lines = _as_lines(list(map(_Event, *fields, ids, requests, strict=True)))
+    bodies = lines.decode().split("\n")[:-1]
+    extras: list[bytes | None] = [None] * len(events)
+    for row in {*compress(range(len(events)), others), *former}:
+        extras[row] = as_json(Extra(dict(others[row] or {}) or None, former.get(row, [])))
+
+    has_id = [each is not None for each in ids]
+    # An id alone does not prove a resend: the user, the item and the action must match too.
+    places = _places(compress(map(_Claim, ids, users, items, actions, strict=True), has_id))
+    rows = compress(range(len(events)), has_id)
+    receipts = list(zip(compress(owners, has_id), places, rows, strict=True))
+    receipts += [(*receipt, row) for row, earlier in former.items() for receipt in earlier]
+    return Packed((times, owners, people, bodies, extras), sorted(receipts))
+
+
+def _places(claims: Iterable[_Claim]) -> list[int]:
+    lines = _as_lines(list(claims)).splitlines()
+    digests = b"".join([blake2b(line, digest_size=8).digest() for line in lines])
+    return [FIRST_TIME - 1 - (number >> 2) for (number,) in iter_unpack(">Q", digests)]
 
 
 def given_to(event: LiveEvent, user: str) -> LiveEvent:
@@ -137,7 +175,9 @@ def event_of(row: Logged) -> LiveEvent:
     return LiveEvent(record, event_id, request, decode_extra(row.extra or b"{}").others)
 
 
-def receipts_of(row: Logged) -> set[Receipt]:
-    assert row.owner is not None
-    receipts = {*decode_extra(row.extra or b"{}").receipts, receipt_of(row.owner, event_of(row))}
-    return {receipt for receipt in receipts if receipt}
+def receipts_of(rows: Sequence[Logged]) -> list[set[Receipt]]:
+    found = [set(decode_extra(row.extra or b"{}").receipts) for row in rows]
+    if rows:
+        for owner, place, position in packed(list(map(event_of, rows)), {}).receipts:
+            found[position].add((owner, place))
+    return found

@@ -14,7 +14,7 @@ from maylike.store.cards import card_content, card_frames, request_ids
 from maylike.store.contract import ERASED, Card, Document, Reject, Store
 from maylike.store.database import STEP, Database, Row, Session
 from maylike.store.frames import event_frame
-from maylike.store.rows import FIRST_TIME, Logged, as_json, event_of, history_of, identity
+from maylike.store.rows import FIRST_TIME, Logged, as_json, event_of, history_of, identity, packed
 
 MOST_REJECTS = 1000
 # Rows in each part of a log.
@@ -35,7 +35,7 @@ class SqlStore(Store):
     def append(self, events: Sequence[LiveEvent]) -> list[bool]:
         if not events:
             return []
-        ready = list(map(event_log.prepared, events))
+        ready = packed(events, {})
         with self._database.writing() as session:
             return event_log.append(session, events, ready)
 

@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from itertools import chain
@@ -44,26 +44,30 @@ class _Connection(Session):
     def run(self, sql: str, *values: Any) -> list[Row]:
         return self._connection.execute(sql, values).fetchall()
 
-    def run_on(self, sql: str, given: Sequence[Row]) -> list[Row]:
+    def run_on(self, sql: str, given: Iterable[Row]) -> list[Row]:
         # One statement for many rows: `executemany` must win the GIL back after each.
+        rows = iter(given)
+        first = next(rows, ())
+        width = len(first)
+        values = [*first, *chain.from_iterable(rows)]
         found: list[Row] = []
         start = 0
-        while left := len(given) - start:
+        while left := len(values) - start:
             # Powers of two keep the prepared statements few.
-            count = min(256, 1 << left.bit_length() - 1)
-            values = chain.from_iterable(given[start : start + count])
-            found += self.run(_with_values(sql, count, len(given[0])), *values)
-            start += count
+            count = min(256, 1 << (left // width).bit_length() - 1)
+            some = values[start : start + count * width]
+            found += self._connection.execute(_with_values(sql, count, width), some)
+            start += len(some)
         return found
 
-    def insert(self, table: str, rows: Sequence[Row]) -> None:
+    def insert(self, table: str, rows: Iterable[Row]) -> None:
         # A failure undoes the whole transaction, so the statement needs no journal of its own.
         self.run_on(f"INSERT OR FAIL INTO {table} {{given}}", rows)
 
     def discard(self, table: str, ids: Sequence[int]) -> None:
         # Deleting would rebalance the pages, which leaves stray copies of the neighbouring rows.
         blanks = ", ".join(f"{column} = NULL" for column in chain(*PERSONAL[table]))
-        self.run_on(f"UPDATE {table} SET {blanks} WHERE id IN ({{given}})", list(zip(ids)))
+        self.run_on(f"UPDATE {table} SET {blanks} WHERE id IN ({{given}})", zip(ids))
 
     def close(self) -> None:
         self._connection.close()

@@ -24,6 +24,9 @@ from maylike.store.opening import DEFAULT_STORE, opened
 
 # Events in each transaction of an import: few enough that a running service hardly waits.
 IMPORT_STEP = 5000
+# And in a store that has never been served. A commit writes each page that it touched, and a few
+# thousand users touch most of the index.
+UNSERVED_STEP = 50_000
 
 
 class Imported(NamedTuple):
@@ -49,11 +52,13 @@ def import_events(
     settings = read_config(config).data
     log = read_events(events, settings, cards="any")
     table = _with_ids(_with_times(log, at, settings))
-    added = 0
+    added = done = 0
     with opened(store, create=True) as target:
-        for start in range(0, table.height, IMPORT_STEP):
-            added += sum(target.append(live_events_of(table.slice(start, IMPORT_STEP))))
-            progress("Importing", min(1, (start + IMPORT_STEP) / table.height))
+        while done < table.height:
+            part = table.slice(done, IMPORT_STEP if target.revision() else UNSERVED_STEP)
+            added += sum(target.append(live_events_of(part)))
+            done += part.height
+            progress("Importing", done / table.height)
     return Imported(added, table.height - added, log.notes)
 
 
