@@ -64,6 +64,18 @@ def test_saving_replaces_a_model_while_an_open_one_keeps_working(folder):
     assert len(list(folder.iterdir())) == 2
 
 
+def test_the_histories_are_private_until_their_owner_shares_them(ring_model, folder, tmp_path):
+    def arrays(model):
+        return next(model.glob("arrays-*"))
+
+    (empty := tmp_path / "empty").mkdir()
+    ring_model.save(empty)
+    assert [arrays(each).stat().st_mode & 0o777 for each in (folder, empty)] == [0o700, 0o700]
+    arrays(folder).chmod(0o750)
+    ring_model.with_items([{"item": "new"}]).save(folder)
+    assert arrays(folder).stat().st_mode & 0o777 == 0o750
+
+
 def test_an_interruption_at_any_write_leaves_one_whole_model(ring_model, folder, monkeypatch):
     other, survivors = maylike.train(walks("a b")), []
     while survivors[-1:] != [2]:

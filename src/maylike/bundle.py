@@ -14,6 +14,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -31,6 +32,7 @@ VERSION = 1
 MANIFEST = "manifest.json"
 
 _KIND = "#kind"
+_PRIVATE = 0o700
 _ARRAYS = re.compile(r"arrays-[0-9a-f]{16}")
 _FILE = re.compile(r"[0-9a-f]{64}\.(npy|arrow)")
 
@@ -121,12 +123,19 @@ def _open_manifest(folder: Path) -> tuple[str, Any]:
 
 def _open_file(folder: Path, arrays: str, name: str) -> Any:
     path = folder / arrays / name
-    if not (_FILE.fullmatch(name) and path.is_file()):
-        raise _damaged(folder, f"{arrays}/{name} is missing")
     try:
+        if not _FILE.fullmatch(name):
+            raise FileNotFoundError
         with path.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != path.stem:
                 raise _damaged(folder, f"{arrays}/{name} does not match its checksum")
+    except FileNotFoundError:
+        raise _damaged(folder, f"{arrays}/{name} is missing") from None
+    except PermissionError:
+        raise ModelError(
+            f"Cannot read {path.parent}: a model is private to the account that saved it.\n"
+            f"Its owner can share it with a group: chgrp -R GROUP {folder}; chmod -R g+rX {folder}"
+        ) from None
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}.") from None
     if path.suffix == ".npy":
@@ -186,7 +195,8 @@ def _store(files: Path, value: Array | pl.Series | pl.DataFrame) -> str:
 def _stage(staging: Path, contents: object) -> str:
     """Write a whole model, and return the name of its arrays' folder."""
     files = staging / "arrays"
-    files.mkdir(parents=True)
+    # The arrays hold users' histories.
+    files.mkdir(_PRIVATE, parents=True)
     plain = _plain(contents, partial(_store, files))
     manifest = {"format": FORMAT, "version": VERSION, "contents": plain}
     checksum = _digest(manifest)
@@ -200,7 +210,12 @@ def _stage(staging: Path, contents: object) -> str:
 
 def _swap_in(staging: Path, arrays: str, folder: Path) -> None:
     older = [path for path in folder.iterdir() if _ARRAYS.fullmatch(path.name)]
-    (folder / arrays).mkdir(exist_ok=True)
+    (folder / arrays).mkdir(_PRIVATE, exist_ok=True)
+    if older:
+        # Whoever was let in, such as a service's account, can read the new model too.
+        with suppress(PermissionError):
+            shutil.chown(folder / arrays, group=older[0].stat().st_gid)
+            shutil.copymode(older[0], folder / arrays)
     for path in (staging / arrays).iterdir():
         path.replace(folder / arrays / path.name)
     _flush(folder / arrays)
