@@ -182,6 +182,17 @@ def test_only_a_model_that_passes_goes_live(versions, ring_model):
     assert versions.lineage().previous == first
 
 
+def test_a_model_that_has_seen_every_event_is_judged_on_the_latest(versions, ring_model):
+    versions.start_with(ring_model, NOW)
+    today = later(ring(300, seed=2))
+    import_events(today, versions.store)
+    wrong = offer(versions, maylike.train(later(noise()), ranker={"requests": 0}), NOW)
+    assert wrong.verdict.reason.startswith("Failed")
+    updated = offer(versions, maylike.update(ring_model, today), NOW)
+    assert updated.promoted
+    assert "a model learned from" in updated.verdict.reason
+
+
 def test_a_store_of_many_shards_is_judged_as_one_of_a_single_shard(versions, ring_model):
     versions.start_with(ring_model, NOW)
     import_events(pl.concat([ring(), later(ring(600, seed=2))]), versions.store)

@@ -13,7 +13,7 @@ from maylike.data.dataset import Dataset
 from maylike.errors import InputError, ModelError, NothingToLearn
 from maylike.live.changes import stocked_from
 from maylike.live.ledger import Ledger
-from maylike.live.validation import shortage, trained_until, validate
+from maylike.live.validation import LEAST_REQUESTS, shortage, trained_until, validate
 from maylike.live.versions import Verdict, Version, Versions
 from maylike.model import Model
 from maylike.progress import Progress, silent
@@ -101,9 +101,14 @@ def offer(
     name = versions.lineage().live
     live, candidate = (stocked_from(versions.store, each) for each in (versions.load(name), model))
     ledger = Ledger.of(versions.store, live.config)
-    cut = max(trained_until(live), trained_until(candidate), ledger.time_before(MOST_HELD_OUT))
-    active = ledger.active_after(cut)
-    verdict = shortage(active, cut) or validate(candidate, live, active, cut)
+    latest = ledger.time_before(MOST_HELD_OUT)
+    unseen = max(trained_until(live), trained_until(candidate), latest)
+    # A fresh update leaves nothing unseen, and events that it has seen still expose a wrong model.
+    for cut in (unseen, latest):
+        active = ledger.active_after(cut)
+        verdict = shortage(active, cut) or validate(candidate, live, active, cut)
+        if verdict.requests >= LEAST_REQUESTS:
+            break
     version = versions.add(model, "given", now, verdict)
     if not serve:
         return Review(version, verdict, promoted=False)

@@ -1,4 +1,4 @@
-"""Whether a model may take the live one's place, by events that neither has seen."""
+"""Whether a model may take the live one's place, by how well each predicts a store's events."""
 
 from dataclasses import replace
 
@@ -54,13 +54,15 @@ def validate(candidate: Model, live: Model, events: Events, after: int) -> Verdi
         f"{'Passed' if passed else 'Failed'}: NDCG@{K} is {ours:.3f} against the live model's "
         f"{theirs:.3f} (±{Z * error:.3f}), on {len(new):,} requests."
     )
+    if after < max(trained_until(candidate), trained_until(live)):
+        reason += " Too few were new to both, so these include some that a model learned from."
     return Verdict(passed, reason, len(new), ours, theirs, error)
 
 
 def _too_few(count: int) -> Verdict:
     reason = (
-        f"Not validated: that takes {LEAST_REQUESTS} events on items, later than all that the "
-        f"models learned from, and the store has {count}. Try again when more have come."
+        f"Not validated: that takes {LEAST_REQUESTS} recent events on items, and the store has "
+        f"{count}. Try again when more have come."
     )
     return Verdict(False, reason, count)
 

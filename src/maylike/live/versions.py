@@ -25,7 +25,7 @@ KEPT = 5
 
 
 class Verdict(Struct, frozen=True):
-    """Two models' NDCG on the same held-out requests, and the error of the difference."""
+    """Two models' NDCG on the same requests, and the error of the difference."""
 
     passed: bool
     reason: str
