@@ -88,6 +88,18 @@ def test_a_spool_gives_the_same_pieces_from_disk(monkeypatch):
     assert list(spool.pieces(8)) == []
 
 
+@pytest.mark.parametrize("memory", [100, 2**20], ids=["on disk", "in memory"])
+def test_a_spool_s_arrays_are_copies(monkeypatch, memory):
+    monkeypatch.setattr(local, "SPOOL_MEMORY", memory)
+    square = np.arange(36.0).reshape(6, 6)
+    arrays = [square, square.T, square[:, ::2], square[:0]]
+    expected, spool = [array.tolist() for array in arrays], Spool()
+    spool.add(0, arrays)
+    for array in [square, *next(spool.pieces(0))]:
+        array.fill(-1)
+    assert [array.tolist() for array in next(spool.pieces(0))] == expected
+
+
 def test_a_spool_with_no_room_says_where(monkeypatch, tmp_path):
     monkeypatch.setattr(local, "SPOOL_MEMORY", 100)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))

@@ -15,6 +15,8 @@ from functools import reduce
 from threading import Lock
 from typing import Any
 
+import numpy as np
+
 from maylike.errors import InputError
 from maylike.kernels.threads import in_parallel, thread_count
 from maylike.progress import Report, silent
@@ -155,17 +157,20 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(SPOOL_MEMORY)  # noqa: SIM115
-        self._places: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
+        self._places: dict[int, list[tuple[int, int, list[int]]]] = defaultdict(list)
         self._lock = Lock()
         weakref.finalize(self, self._file.close)
 
     def add(self, number: int, piece: object, turn: int = 0) -> None:
         """A number's pieces come back by `turn`, and then in the order of adding."""
-        data = pickle.dumps(piece, pickle.HIGHEST_PROTOCOL)
+        # Arrays stay out of the pickle, which would copy each on the way in and on the way out.
+        arrays: list[pickle.PickleBuffer] = []
+        data = pickle.dumps(piece, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
+        blocks = [memoryview(data), *(array.raw() for array in arrays)]
         with self._lock:
             try:
-                self._places[number].append((turn, self._file.seek(0, 2), len(data)))
-                self._file.write(data)
+                self._places[number].append((turn, self._file.seek(0, 2), list(map(len, blocks))))
+                self._file.writelines(blocks)
                 self._file.flush()
             except OSError as error:
                 raise InputError(
@@ -174,8 +179,10 @@ class Spool:
                 ) from None
 
     def pieces(self, number: int) -> Iterator[Any]:
-        for _, start, size in sorted(self._places[number]):
+        for _, start, sizes in sorted(self._places[number]):
+            blocks = [np.empty(size, np.uint8).data for size in sizes]
             with self._lock:
                 self._file.seek(start)
-                data = self._file.read(size)
-            yield pickle.loads(data)
+                for block in blocks:
+                    self._file.readinto(block)
+            yield pickle.loads(blocks[0], buffers=blocks[1:])

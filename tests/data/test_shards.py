@@ -27,8 +27,14 @@ def files(tmp_path_factory):
     return folder / "*.csv"
 
 
+@pytest.fixture
+def spooling(monkeypatch):
+    """A log goes to disk by its count of events alone, however narrow it is."""
+    monkeypatch.setattr(module, "_EVENT_BYTES", 1)
+
+
 @pytest.mark.parametrize("piece_rows", [100, 10_000], ids=["spooled", "held"])
-def test_the_shards_are_the_log_by_user(files, piece_rows):
+def test_the_shards_are_the_log_by_user(files, piece_rows, spooling):
     whole = read_events(files)
     shards = read_shards(files, CONFIG, piece_rows=piece_rows)
     tables = list(shards.tables)
@@ -43,7 +49,7 @@ def test_the_shards_are_the_log_by_user(files, piece_rows):
     ]
 
 
-def test_anonymous_events_reach_their_account_s_shard():
+def test_anonymous_events_reach_their_account_s_shard(spooling):
     random = np.random.default_rng(0)
     log = [
         {
@@ -71,7 +77,15 @@ def test_a_log_that_fits_one_shard_is_never_spooled(files, monkeypatch):
     assert shards.plan.shards_of(pl.Series(["a stranger"])).tolist() == [0]
 
 
-def test_one_user_is_one_shard_however_long():
+def test_a_narrow_log_is_spooled_only_past_a_few_shards(monkeypatch):
+    log = pl.DataFrame({"user": np.arange(3000) % 97, "item": np.arange(3000)})
+    monkeypatch.delattr(module.Spool, "add")
+    assert len(read_shards(log.head(900), CONFIG, piece_rows=100).tables) == 3
+    with pytest.raises(AttributeError, match="add"):
+        read_shards(log, CONFIG, piece_rows=100)
+
+
+def test_one_user_is_one_shard_however_long(spooling):
     log = pl.DataFrame({"user": "u", "item": np.arange(1000)})
     [table] = read_shards(log, CONFIG, piece_rows=100).tables
     assert table["item"].to_list() == list(map(str, range(1000)))

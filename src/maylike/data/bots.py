@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from maylike.data.demands import distinct
 from maylike.data.shards import Shards
 from maylike.kernels.arrays import Int64s
 from maylike.parts import held
+from maylike.reading.cells import distinct
 from maylike.reading.events import Events
 
 # Nobody with fewer events than this is a bot.

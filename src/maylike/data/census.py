@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from maylike.data.demands import GROUP_NAME, DemandType, distinct
+from maylike.data.demands import GROUP_NAME, DemandType
 from maylike.parts import Parts
+from maylike.reading.cells import distinct, flattened
 
 # Search text can be personal, so a model learns only what several people have typed.
 QUERY_MIN_USERS = 3
@@ -34,12 +35,12 @@ class Names(NamedTuple):
     @staticmethod
     def of(table: pl.DataFrame) -> Names:
         users = table["user"].head(_FINGERPRINTED_ROWS).unique().sort().str.join("\n").item()
-        listed = table["shown"].explode() if "shown" in table else table["item"].clear()
+        lists = table.get_column("shown", default=pl.Series(dtype=pl.List(pl.String)))
         return Names(
             table.columns,
             Counter(dict(table["action"].value_counts().iter_rows())),
             distinct(table["item"]),
-            distinct(listed),
+            distinct(flattened(lists)),
             hashlib.blake2b(users.encode()).digest(),
         )
 
@@ -83,7 +84,7 @@ def _asked_in(table: pl.DataFrame) -> pl.DataFrame:
     queries = pl.when(pl.col("item").is_null()).then(pl.col("query").str.to_lowercase())
     for demand_type, name in ((DemandType.QUERY, queries), (DemandType.GROUP, GROUP_NAME)):
         named = asked.select("user", "kind", "market", item=name).drop_nulls("item")
-        named = named.with_columns(is_first=pl.struct("user", "item").is_first_distinct())
+        named = named.with_columns(is_first=pl.struct("user", "item").hash().is_first_distinct())
         meanings = named.group_by("item", "kind", "market", maintain_order=True).agg(
             events=pl.len(), users=pl.col("is_first").sum()
         )

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from maylike.kernels.arrays import Bools, Int32s
+from maylike.reading.cells import distinct
 
 NO_DEMAND = -1
 GROUP_NAME = pl.col("market") + " " + pl.col("kind")
@@ -23,16 +24,6 @@ class DemandType(IntEnum):
 # A demand's key is its type's digit and then its id, so an item and a query never collide.
 def demand_key(demand_type: DemandType, name: str) -> str:
     return f"{demand_type.value}{name}"
-
-
-def distinct(*parts: pl.Series) -> pl.Series:
-    """The names, in order of first appearance.
-
-    Columns of names are compared by 64-bit hashes, which is three times as fast. The chance that
-    any two of a million names share one is 3 in 100 million.
-    """
-    names = pl.concat(parts).drop_nulls()
-    return names.gather(names.hash().arg_unique())
 
 
 @dataclass(frozen=True)

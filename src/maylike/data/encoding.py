@@ -16,6 +16,7 @@ from maylike.data.histories import ANONYMOUS, DAY, Histories, Texts, session_ope
 from maylike.kernels.arrays import Array, Int32s, Int64s, Uint64s
 from maylike.kernels.ragged import Ragged, offsets_of
 from maylike.reading.actions import KNOWN_ACTIONS, action_weight
+from maylike.reading.cells import flattened
 from maylike.reading.events import Events
 from maylike.reading.headers import CONTEXT
 from maylike.reading.marks import mark_of
@@ -202,8 +203,7 @@ def encode_lists(lists: pl.Series | None, demands: Demands, count: int) -> Ragge
     if lists is None:
         return Ragged.empty(count)
     lengths = lists.list.len().fill_null(0)
-    ids = lists.filter(lengths > 0).explode()
-    return Ragged.of(lengths.to_numpy(), demands.encode(DemandType.ITEM, ids))
+    return Ragged.of(lengths.to_numpy(), demands.encode(DemandType.ITEM, flattened(lists)))
 
 
 def _cards(table: pl.DataFrame) -> Int64s | None:

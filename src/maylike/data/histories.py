@@ -12,6 +12,7 @@ from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged, ranges, repeated
 from maylike.kernels.slots import locate, longest, new_table
 from maylike.reading.actions import KNOWN_ACTIONS
+from maylike.reading.cells import distinct
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -39,7 +40,7 @@ class Texts:
 
     @staticmethod
     def of(column: pl.Series) -> Texts:
-        values = column.drop_nulls().unique(maintain_order=True)
+        values = distinct(column)
         codes = column.cast(pl.Enum(values)).to_physical().cast(pl.Int32).fill_null(-1)
         return Texts(codes.to_numpy(writable=True), tuple(values.to_list()))
 

@@ -26,13 +26,17 @@ from maylike.reading.accounts import BROWSER
 from maylike.reading.events import Events, events_of
 from maylike.reading.files import Source
 from maylike.reading.finishing import ROW, Links, finish, links_of, marks_of, ordered
-from maylike.reading.frames import packed, unpacked
+from maylike.reading.frames import all_unpacked, packed, unpacked
 from maylike.reading.notes import Note, worded
 from maylike.reading.pieces import PIECE_ROWS, Findings, Piece, read_pieces
 
 # Users are hashed into buckets before the log's length is known. A shard is a run of them.
 BUCKETS = 256
 _MARK_BUCKETS = 32
+# The memory of an event with many columns. Smaller events are held in greater numbers.
+_EVENT_BYTES = 256
+# What Polars takes for each cell of text, besides the text.
+_CELL_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ def read_shards(
     users: pl.Series | None = None,
     piece_rows: int = PIECE_ROWS,
 ) -> Shards:
-    """A log of up to one shard or one piece stays in memory, and a longer one waits on disk.
+    """A log no larger than a shard or a piece of wide events stays in memory; others wait on disk.
 
     With `users`, the events of others are checked but need not be kept.
     """
@@ -91,7 +95,7 @@ def read_shards(
         _Keeper, most_held, None if users is None or len(users) > piece_rows else users
     )
     kept, found = read_pieces(source, config.data, keeper, allow_empty=allow_empty, rows=piece_rows)
-    if kept.rows <= most_held:
+    if not kept.has_spooled:
         return _divided(events_of(kept.waiting, found), config)
     return kept.shards(found, config)
 
@@ -103,7 +107,8 @@ def _divided(events: Events, config: Config) -> Shards:
         return Shards(held(table, threads=config.threads), events.notes)
     buckets = buckets_of(table["user"])
     plan = Plan.of(bucket_sizes(buckets), config.shard_events)
-    tables = [shard for _, shard in _split(table, plan.shards[buckets])]
+    numbers = pl.Series(plan.shards[buckets], dtype=pl.UInt16)
+    tables = [table.filter(numbers == number) for number in range(len(plan))]
     return Shards(held(*tables, threads=config.threads), events.notes, plan)
 
 
@@ -131,20 +136,15 @@ def bucket_sizes(buckets: Int64s) -> Int64s:
 
 def split_piece(table: pl.DataFrame, numbers: Int64s) -> Iterator[tuple[int, bytes]]:
     """The rows under each number, in their order and packed."""
-    return ((number, packed(rows)) for number, rows in _split(table, numbers))
-
-
-def split_marks(marks: pl.DataFrame, count: int) -> Iterator[tuple[int, bytes]]:
-    return split_piece(marks, (marks["mark"] % count).to_numpy().astype(np.int64))
-
-
-def _split(table: pl.DataFrame, numbers: Int64s) -> Iterator[tuple[int, pl.DataFrame]]:
-    """One at a time, so that each uses the memory of the one before."""
     table = table.rechunk()
     order = np.argsort(numbers.astype(np.uint16), kind="stable").astype(np.uint32)
     for number, rows in enumerate(np.split(order, np.bincount(numbers).cumsum())):
         if len(rows):
-            yield number, table[rows]
+            yield number, packed(table[rows])
+
+
+def split_marks(marks: pl.DataFrame, count: int) -> Iterator[tuple[int, bytes]]:
+    return split_piece(marks, (marks["mark"] % count).to_numpy().astype(np.int64))
 
 
 class _Buckets:
@@ -162,15 +162,15 @@ class _Buckets:
 
     def tables(self, plan: Plan, shard: int) -> list[pl.DataFrame]:
         buckets = np.flatnonzero(plan.shards == shard).tolist()
-        return [unpacked(data) for bucket in buckets for data in self._spool.pieces(bucket)]
+        return all_unpacked(data for bucket in buckets for data in self._spool.pieces(bucket))
 
 
 class _Keeper:
-    """Holds pieces in memory, and past a count of rows spools them."""
+    """Holds pieces in memory, and spools them when they are both many and large."""
 
     def __init__(self, most_held: int, users: pl.Series | None) -> None:
         self.waiting: list[Piece] = []
-        self.rows = 0
+        self.has_spooled = False
         self._most_held = most_held
         self._users = users
         self._buckets = _Buckets()
@@ -181,9 +181,10 @@ class _Keeper:
         if self._users is not None and BROWSER not in piece.table.columns:
             theirs = piece.table.filter(pl.col("user").is_in(self._users.implode()))
             piece = piece._replace(table=theirs)
-        self.rows += piece.table.height
         self.waiting.append(piece)
-        if sum(each.table.height for each in self.waiting) > self._most_held:
+        tables = [each.table for each in self.waiting]
+        size = sum(t.estimated_size() + _CELL_BYTES * t.height * t.width for t in tables)
+        if min(sum(map(len, tables)), size / _EVENT_BYTES) > self._most_held:
             self._spool()
 
     def _spool(self) -> None:
@@ -192,7 +193,7 @@ class _Keeper:
         for number, data in split_marks(pl.concat(map(marks_of, self.waiting)), _MARK_BUCKETS):
             self._marks.add(number, data)
         table = pl.concat([piece.table for piece in self.waiting], how="diagonal", rechunk=True)
-        self.waiting = []
+        self.waiting, self.has_spooled = [], True
         self._buckets.add(numbered(table, int(self._buckets.sizes.sum())))
 
     def shards(self, found: Findings, config: Config) -> Shards:

@@ -19,15 +19,25 @@ from typing import Any
 
 import numpy as np
 from numba import config
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
 # It holds the options that every kernel is compiled with.
 _OPTIONS_FILE = str(Path(__file__).with_name("jit.py"))
 
 
+class _Packing(CompileResultCacheImpl):  # type: ignore[misc]
+    def reduce(self, compiled: Any) -> Any:
+        # Each helper has an environment of Python objects, nearly always empty. To load one,
+        # Numba imports its module, and for any of NumPy's functions SciPy's linear algebra too.
+        *packed, environments = super().reduce(compiled)
+        return *packed, tuple(each for each in environments if each.consts)
+
+
 class KernelCache(FunctionCache):  # type: ignore[misc]
     """Each variant has files of its own, named for all that went into it."""
+
+    _impl_class = _Packing
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._turn_to(signature, context.codegen())

@@ -1,7 +1,6 @@
-"""Whether any value needs trimming. Few logs have one, and asking costs far less than trimming."""
+"""Whether any cell of delimited text needs trimming, told from its bytes in one quick pass."""
 
 import numpy as np
-import polars as pl
 
 from maylike.reading.cells import BLANKS
 from maylike.reading.streams import STRETCH
@@ -43,7 +42,3 @@ def may_have_blanks(data: bytes, separator: str) -> bool:
         ):
             return True
     return False
-
-
-def has_blanks(text: pl.Series) -> bool:
-    return text.str.strip_chars(BLANKS).str.len_bytes().sum() != text.str.len_bytes().sum()

@@ -107,8 +107,24 @@ def cell_list(value: Any) -> list[str]:
     return list(filter(None, map(cell_text, parts)))
 
 
+def distinct(*parts: pl.Series) -> pl.Series:
+    """The names, in order of first appearance.
+
+    Columns of names are compared by 64-bit hashes, which is three times as fast. The chance that
+    any two of a million names share one is 3 in 100 million.
+    """
+    names = pl.concat(parts)
+    return names.gather(names.hash().arg_unique()).drop_nulls()
+
+
 def trimmed(text: pl.Expr) -> pl.Expr:
     return text.str.strip_chars(BLANKS).replace("", None)
+
+
+def has_blanks(text: pl.Series) -> bool:
+    """Whether trimming would change anything. Few logs need it, and asking costs far less."""
+    values = distinct(text)
+    return not values.to_frame().select(trimmed(pl.all())).to_series().equals(values)
 
 
 def column_text(column: pl.Series) -> pl.Series:
@@ -118,9 +134,9 @@ def column_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.String)
     if column.dtype.is_float():
-        distinct = column.unique().drop_nulls()
-        texts = pl.Series([cell_text(value) for value in distinct], dtype=pl.String)
-        return column.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+        values = column.unique().drop_nulls()
+        texts = pl.Series([cell_text(value) for value in values], dtype=pl.String)
+        return column.replace_strict(values, texts, default=None, return_dtype=pl.String)
     if column.dtype in (pl.Datetime, pl.Date):
         return column.dt.to_string("iso:strict")
     return pl.Series(column.name, [cell_text(value) for value in column.to_list()], pl.String)
@@ -136,6 +152,12 @@ def column_lists(column: pl.Series) -> pl.Series:
     elif dtype.inner != pl.String:
         return lists_of(column.to_list()).alias(column.name)
     return column.list.eval(trimmed(pl.element())).list.drop_nulls()
+
+
+def flattened(lists: pl.Series) -> pl.Series:
+    """The entries of all the lists. By chunk, since Polars would first copy the chunks into one."""
+    chunks = lists.get_chunks()
+    return pl.concat(chunk.explode(empty_as_null=False, keep_nulls=False) for chunk in chunks)
 
 
 def lists_of(values: Iterable[Any]) -> pl.Series:

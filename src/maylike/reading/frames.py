@@ -187,6 +187,10 @@ def unpacked(data: bytes) -> pl.DataFrame:
     return pl.read_parquet(data)
 
 
+def all_unpacked(packs: Iterable[bytes]) -> list[pl.DataFrame]:
+    return pl.collect_all(map(pl.scan_parquet, packs))
+
+
 def _plain(column: pl.Series) -> pl.Series:
     """A column in one of the few types that the readers handle."""
     if column.dtype in (pl.Categorical, pl.Enum, pl.Null):

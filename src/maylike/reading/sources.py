@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from maylike.reading.cells import column_text, first_text, trimmed
+from maylike.reading.cells import column_text, first_text, has_blanks, trimmed
 from maylike.reading.files import Source, read_sheets
 from maylike.reading.formats.importing import imported
 from maylike.reading.frames import stack
@@ -123,7 +123,8 @@ def _renamed(sheet: Sheet, match: dict[str, str]) -> Sheet:
     given = {ours: sheet.frame.to_series(sheet.headers.index(match[ours])) for ours in match}
     frame = pl.DataFrame(given or None, height=sheet.frame.height)
     if not sheet.is_trimmed:
-        frame = frame.with_columns(trimmed(pl.col(pl.String)))
+        padded = [text.name for text in frame if text.dtype == pl.String and has_blanks(text)]
+        frame = frame.with_columns(trimmed(pl.col(padded)))
     return replace(sheet, frame=frame)
 
 

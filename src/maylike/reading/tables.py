@@ -9,12 +9,14 @@ from itertools import accumulate
 import polars as pl
 
 from maylike.errors import InputError, NoRowsError
-from maylike.reading.blanks import has_blanks
 from maylike.reading.cells import (
     EXACT_FLOAT_LIMIT,
     column_lists,
     column_names,
     column_text,
+    distinct,
+    flattened,
+    has_blanks,
     is_abridged,
 )
 from maylike.reading.headers import EVENTS, Layout, plain_name
@@ -87,7 +89,7 @@ class Table:
         return text
 
     def note_lookalikes(self, text: pl.Series) -> None:
-        names = frozenset(text.unique().drop_nulls().to_list())
+        names = frozenset(distinct(text).to_list())
         self.notes.append(Tally(("lookalikes", text.name), names, partial(_lookalikes, text.name)))
 
     def ids(self, column: str, *, required: bool = False) -> pl.Series:
@@ -124,11 +126,10 @@ class Table:
             given = given.str.split("|")
         lists = given if given.dtype == pl.List(pl.String) else column_lists(given)
 
-        ids = lists.explode(empty_as_null=False, keep_nulls=False)
-        lengths = ids.str.len_bytes()
-        if ids.has_nulls() or lengths.min() == 0 or has_blanks(ids):
+        ids = flattened(lists)
+        if ids.has_nulls() or has_blanks(ids):
             lists = column_lists(lists)
-        if (lengths > LONGEST_ID).any():
+        if (ids.str.len_bytes() > LONGEST_ID).any():
             longest = lists.list.eval(pl.element().str.len_chars()).list.max()
             problem = f"an id of {{}} is over the limit of {LONGEST_ID:,} characters"
             self.reject(longest > LONGEST_ID, column, problem)

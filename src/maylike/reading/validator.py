@@ -11,7 +11,7 @@ from maylike.reading.actions import (
     is_page_view,
     needs_item,
 )
-from maylike.reading.cells import column_text
+from maylike.reading.cells import column_text, distinct
 from maylike.reading.headers import CONTEXT, EVENTS
 from maylike.reading.notes import Tally
 from maylike.reading.numbers import read_numbers, read_prices
@@ -47,9 +47,7 @@ def _read_actions(table: Table) -> pl.Series:
     if "action" not in table:
         return pl.repeat("view", table.frame.height, dtype=pl.String, eager=True)
     given = _with_visits(table, table.text("action"))
-    meanings = {
-        text: canonical_action(text, table.settings) for text in given.unique().drop_nulls()
-    }
+    meanings = {text: canonical_action(text, table.settings) for text in distinct(given)}
     unknown = frozenset(meanings.values()).difference(KNOWN_ACTIONS)
     table.notes.append(Tally("actions", unknown, partial(_unknown_actions, table.settings)))
     if changed := {text: meaning for text, meaning in meanings.items() if text != meaning}:
@@ -72,13 +70,13 @@ def _with_visits(table: Table, actions: pl.Series) -> pl.Series:
         bare = pl.repeat(table.layout is not EVENTS, len(actions), eager=True)
     else:
         bare = column_text(table.frame["item"]).is_null()
-    pages = list(filter(is_page_view, actions.filter(bare).unique().drop_nulls()))
+    pages = list(filter(is_page_view, distinct(actions.filter(bare))))
     return actions.set(bare & actions.is_in(pages).fill_null(False), "visit") if pages else actions
 
 
 def _read_items(table: Table, actions: pl.Series) -> pl.Series:
     items = table.ids("item") if "item" in table else actions.clear(len(actions))
-    bare = actions.filter(items.is_null()).unique(maintain_order=True)
+    bare = distinct(actions.filter(items.is_null()))
     needy = [action for action in bare if needs_item(action, table.settings)]
     if "item" not in table and (needy or items.is_empty()):
         table.require("item")
