@@ -114,7 +114,7 @@ def test_a_history_has_a_limit():
 
 
 @pytest.mark.parametrize(
-    ("name", "module"), [("a.csv.gz", gzip), ("a.jsonl.bz2", bz2), ("a.parquet.xz", lzma)]
+    ("name", "module"), [("a.csv.gz", gzip), ("a.tsv.bz2", bz2), ("a.parquet.xz", lzma)]
 )
 def test_a_bomb_is_refused(write, name, module):
     with pytest.raises(InputError, match="unpacks to more than 250 times"):

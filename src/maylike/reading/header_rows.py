@@ -22,6 +22,6 @@ class HeaderScore(NamedTuple):
 
 
 def header_score(cells: Sequence[str], layout: Layout, chosen: Mapping[str, str]) -> HeaderScore:
-    known = {claim[0] for cell in cells if (claim := layout.claim(cell, chosen))}
+    known = set(layout.claims(cells, chosen))
     is_complete = set(layout.required) <= known | ({"user"} if "session" in known else set())
     return HeaderScore(is_complete, len(known), len(cells) if any(cells) else 0)

@@ -68,6 +68,16 @@ class Layout:
             claim = plain and (plain[0], plain[1] + _AFTER_EVERY_SPELLING)
         return None if claim and chosen.get(claim[0]) == "" else claim
 
+    def claims(
+        self, headers: Iterable[str], chosen: Mapping[str, str]
+    ) -> dict[str, list[tuple[int, str]]]:
+        """For each column that any header could be, those headers after their ranks."""
+        found: dict[str, list[tuple[int, str]]] = {}
+        for header in headers:
+            if claim := self.claim(header, chosen):
+                found.setdefault(claim[0], []).append((claim[1], header))
+        return found
+
     def match(self, headers: Iterable[str], chosen: Mapping[str, str], name: str) -> dict[str, str]:
         """Column -> header, for our columns and then for the others under their plain names.
 
@@ -75,13 +85,8 @@ class Layout:
         has the name of our column but lost it to another header. Sessions stand in for users.
         """
         headers = list(headers)
-        claims: dict[str, list[tuple[int, str]]] = {}
-        for header in headers:
-            if claim := self.claim(header, chosen):
-                claims.setdefault(claim[0], []).append((claim[1], header))
-
         matched = {}
-        for column, rivals in claims.items():
+        for column, rivals in self.claims(headers, chosen).items():
             (rank, header), *losers = sorted(rivals)
             if losers and losers[0][0] == rank and losers[0][1] != header:
                 raise InputError(

@@ -62,7 +62,7 @@ def table_of(
             matches.append({name: name for name in sheet.headers})
             continue
         check_columns(sheet.headers, sheet.name)
-        if (mapped := imported(sheet, layout, settings)) is not sheet:
+        if (mapped := imported(sheet, layout, settings, polls)) is not sheet:
             sheet = replace(mapped, is_trimmed=False, is_ascii=False)
         if sheet.is_keyed:
             sheet = _with_rival_keys(sheet, layout, chosen, polls)
@@ -83,11 +83,11 @@ def table_of(
 
 def _with_rival_keys(sheet: Sheet, layout: Layout, chosen: dict[str, str], polls: Polls) -> Sheet:
     """A field that only the file's other pieces have may be the one that a column is read from."""
-    claims: dict[str, list[str]] = {column: [] for column in ("user", "item", "time", "session")}
-    for header in sheet.headers:
-        if claim := layout.claim(header, chosen):
-            claims.setdefault(claim[0], []).append(header)
-    rivals = [polls.everything((sheet.file, "keys", ours), claims[ours]) for ours in claims]
+    claims = layout.claims(sheet.headers, chosen)
+    rivals = [
+        polls.everything((sheet.file, "keys", ours), (key for _, key in claims.get(ours, ())))
+        for ours in ("user", "item", "time", "session")
+    ]
     missing = sorted(frozenset().union(*rivals).difference(sheet.headers))
     blanks = [pl.Series(name, dtype=pl.String).clear(sheet.frame.height) for name in missing]
     return replace(sheet, headers=[*sheet.headers, *missing], frame=sheet.frame.hstack(blanks))

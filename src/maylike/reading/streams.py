@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from compression import zstd
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -31,6 +32,7 @@ DAMAGE = (
     RuntimeError,
     zlib.error,
     lzma.LZMAError,
+    zstd.ZstdError,
     zipfile.BadZipFile,
     pl.exceptions.PolarsError,
 )
@@ -67,21 +69,12 @@ def _unzip(file: IO[bytes]) -> IO[bytes]:
     return archive.open(names[0])
 
 
-@contextmanager
-def _unzstd(file: IO[bytes]) -> Iterator[zstd.ZstdFile]:
-    try:
-        with zstd.open(file) as stream:
-            yield stream
-    except zstd.ZstdError as error:
-        raise ValueError(str(error)) from None
-
-
 UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zip": _unzip,
-    ".zst": _unzstd,
+    ".zst": zstd.open,
 }
 
 
@@ -122,16 +115,10 @@ def check_archive(path: Path, *, is_held: bool) -> None:
 def decoded(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[Block]:
     """The text, with no byte-order mark, and with every kind of line end as a line feed."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    is_utf8 = codecs.lookup(encoding).name == "utf-8"
     line, is_start = 1, True
-    for chunk in _then_nothing(chunks):
+    for chunk in chain(chunks, [b""]):
         try:
-            # Most text is ASCII with line feeds, which the decoder would give back as it is.
-            is_plain = is_utf8 and chunk.isascii() and b"\r" not in chunk
-            if is_plain and decoder.getstate() == (b"", 0):
-                data = chunk
-            else:
-                data = decoder.decode(chunk, final=not chunk).encode()
+            data = decoder.decode(chunk, final=not chunk).encode()
         except UnicodeError as error:
             line += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
@@ -144,11 +131,6 @@ def decoded(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[Block
         block = Block(line, data, count_of(b"\n", data))
         line += block.feeds
         yield block
-
-
-def _then_nothing(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    yield from chunks
-    yield b""
 
 
 def count_of(mark: bytes, data: bytes) -> int:

@@ -184,14 +184,13 @@ def _from_uniform_iso(text: pl.Series, timezone: str) -> Times | None:
     if (zone and minutes is None) or text.str.len_bytes().min() != form.end():
         return None
     clock = f"{gap}%H:%M:%S" + (f".%{len(fraction)}f" if fraction else "") + zone if gap else ""
-    clocks = _parse_clocks(pl.lit(text), f"%Y-%m-%d{clock}")
-    instants = pl.select(clocks).to_series()
+    instants = text.to_frame().select(_parse_clocks(pl.all(), f"%Y-%m-%d{clock}")).to_series()
     if instants.null_count() != text.null_count():
         return None
-    if minutes is None:
-        return Times(_localised(instants, timezone))
+    if not minutes:
+        return Times(instants if zone else _localised(instants, timezone))
     offsets = pl.select(pl.when(instants.is_not_null()).then(pl.lit(minutes, pl.Int16)))
-    return Times(instants - minutes * _MINUTE, offsets.to_series() if minutes else None)
+    return Times(instants - minutes * _MINUTE, offsets.to_series())
 
 
 def _parse_clocks(text: pl.Expr, pattern: str) -> pl.Expr:

@@ -47,6 +47,18 @@ def test_pieces_change_nothing(write, make, name):
     assert sorted(pieced.notes) == sorted(read_events(name).notes)
 
 
+@pytest.mark.parametrize("turn", [list, reversed], ids=["last", "first"])
+def test_a_format_is_known_from_any_piece_of_a_file(turn):
+    def message(row):
+        sent = {"anonymousId": "n1", "timestamp": 1_773_482_400 + row}
+        viewed = {"event": "Product Viewed", "properties": {"product_id": "a"}}
+        return sent | (viewed if row > 7 else {"event": "Cart Viewed"})
+
+    log = list(map(message, turn(range(10))))
+    actions = read_events(log, piece_rows=2).table["action"]
+    assert actions.to_list() == ["visit"] * 8 + ["view"] * 2
+
+
 def test_a_days_export_may_be_empty(write):
     rows = pl.DataFrame([ga4(row, random.Random(row)) for row in range(20, 30)])
     rows.write_parquet("1.parquet")

@@ -16,6 +16,7 @@ from maylike.reading.formats import guessing
 from maylike.reading.formats.fields import Fields, slots
 from maylike.reading.formats.importing import imported
 from maylike.reading.headers import EVENTS, ITEMS, Layout, spelling_key
+from maylike.reading.polls import Polls
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet
 
@@ -145,15 +146,11 @@ class _Sample:
         raw = next((sheet for sheet in sheets if sheet.frame.height), _NO_ROWS)
         self._chosen: dict[str, str] = getattr(settings, layout.setting)
         self._fields = Fields(_head(raw))
-        ours = Fields(_head(imported(_head(raw), layout, settings)))
+        ours = Fields(_head(imported(_head(raw), layout, settings, Polls())))
 
-        claims: dict[str, list[tuple[int, str]]] = {}
-        for header in ours.columns:
-            if claim := layout.claim(header, self._chosen):
-                claims.setdefault(claim[0], []).append((claim[1], header))
         tied = {
             column: [header for rank, header in rivals if rank == min(rivals)[0]]
-            for column, rivals in claims.items()
+            for column, rivals in layout.claims(ours.columns, self._chosen).items()
         }
         # Headers with an equal claim, the most varied first.
         self.rivals = {

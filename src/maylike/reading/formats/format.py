@@ -50,7 +50,7 @@ class Format:
     def recognises(self, headers: Iterable[str]) -> bool:
         headers = list(headers)
         keys = set(map(spelling_key, headers))
-        claimed = {claim[0] for header in headers if (claim := EVENTS.claim(header, {}))}
+        claimed = set(EVENTS.claims(headers, {}))
         if "item" in claimed and any(
             keys.isdisjoint(map(spelling_key, self.sources[column].split()))
             for column in claimed.intersection(self.sources)

@@ -1,6 +1,6 @@
 """Which format a sheet is in, and the sheet in our terms."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -17,6 +17,7 @@ from maylike.reading.formats.rows import RATING, event_rows
 from maylike.reading.formats.segment import SEGMENT
 from maylike.reading.formats.trivago import TRIVAGO
 from maylike.reading.headers import EVENTS, HISTORY, ITEMS, Layout, spelling_key
+from maylike.reading.polls import Polls
 from maylike.reading.settings import DataSettings
 from maylike.reading.sheets import Sheet, quoted
 
@@ -42,14 +43,14 @@ class _Mapped(Sheet):
         return self.source.place(row if self.lines is None else self.lines[row])
 
 
-def imported(sheet: Sheet, layout: Layout, settings: DataSettings) -> Sheet:
+def imported(sheet: Sheet, layout: Layout, settings: DataSettings, polls: Polls) -> Sheet:
     """The sheet with headers that `layout` recognises. It may be any part of a file."""
     named = list(filter(None, map(spelling_key, sheet.headers)))
     # Matching the headers will refuse a repeated one.
     if not named or len(named) > len(set(named)):
         return sheet
     chosen: Mapping[str, str] = getattr(settings, layout.setting)
-    publisher = _format_of(sheet, layout, settings)
+    publisher = _format_of(sheet, layout, settings, polls)
     if publisher is None and not chosen:
         return sheet
     fields = Fields(sheet, publisher.blanks if publisher else ())
@@ -74,21 +75,21 @@ def needs_importing(keys: frozenset[object], chosen: tuple[tuple[str, str], ...]
     paths = [path for _, header in chosen if header not in keys for path in slots(header)]
     paths += [header.partition(".")[0] for _, header in chosen if "." in header]
     is_built = not set(map(spelling_key, paths)).isdisjoint(map(spelling_key, headers))
-    return is_built or recognised(headers) is not None
+    return is_built or bool(_recognising(headers))
 
 
-def recognised(headers: Iterable[str]) -> Format | None:
-    headers = list(headers)
+def _recognising(headers: list[str]) -> list[str]:
+    """The names of the formats that these headers could be in."""
     if _is_ours(headers):
-        return None
-    return next((each for each in FORMATS.values() if each.recognises(headers)), None)
+        return []
+    return [name for name, each in FORMATS.items() if each.recognises(headers)]
 
 
 def _is_ours(headers: list[str]) -> bool:
     return "user" in headers and "item" in headers
 
 
-def _format_of(sheet: Sheet, layout: Layout, settings: DataSettings) -> Format | None:
+def _format_of(sheet: Sheet, layout: Layout, settings: DataSettings, polls: Polls) -> Format | None:
     if settings.format not in (None, PLAIN, *FORMATS):
         advice = suggestion(settings.format or "", [*FORMATS, PLAIN])
         raise ConfigError(f"[data] format: there is no format {quoted(settings.format)}. {advice}")
@@ -98,7 +99,9 @@ def _format_of(sheet: Sheet, layout: Layout, settings: DataSettings) -> Format |
         return next((f for f in FORMATS.values() if f.items and f.recognises(sheet.headers)), None)
     if settings.format and layout is EVENTS and not _is_ours(sheet.headers):
         return _named(FORMATS[settings.format], sheet)
-    return recognised(sheet.headers)
+    # A stretch of JSON may lack the fields that show its format, so the whole file decides.
+    names = polls.everything((sheet.file, "formats"), _recognising(sheet.headers))
+    return next((each for name, each in FORMATS.items() if name in names), None)
 
 
 def _named(publisher: Format, sheet: Sheet) -> Format:
