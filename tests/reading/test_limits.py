@@ -25,7 +25,7 @@ from maylike.reading.requests import read_requests
 from maylike.reading.settings import DataSettings
 
 EVENT = {"user": "u", "item": "a"}
-HEAD, ROWS = b"user,item\n", b"user,item0\n" * 500_000
+HEAD, ROWS = b"user,item\n", b"some,item0\n" * 500_000
 
 
 def nested(depth):

@@ -8,9 +8,7 @@ import polars as pl
 
 from maylike.data.shards import Shards
 from maylike.kernels.arrays import Int64s
-from maylike.parts import held
 from maylike.reading.cells import distinct
-from maylike.reading.events import Events
 
 # Nobody with fewer events than this is a bot.
 LEAST_EVENTS = 50
@@ -62,11 +60,6 @@ def people_in(log: Shards) -> Shards:
     )
     tables = log.tables.map(lambda table: table.filter(~is_bot))
     return replace(log, tables=tables, notes=(*log.notes, note))
-
-
-def without_bots(events: Events) -> Events:
-    people = people_in(Shards(held(events.table), events.notes))
-    return Events(people.tables.first(), people.notes)
 
 
 def quantile(values: Int64s, frequencies: Int64s, share: float) -> int:
