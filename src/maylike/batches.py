@@ -43,6 +43,7 @@ class Job:
         return self.log_name is not None
 
     def answered(self, batch: Batch, numbers: Int64s, report: Report) -> pl.DataFrame:
+        _keep_freed_memory()
         recommender = self.recommender
         kinds = (~batch.has_candidates).nonzero()[0], batch.has_candidates.nonzero()[0]
         parts = [kind[span] for kind in kinds for span in spans(len(kind), BATCH)] or [kinds[0]]
@@ -116,6 +117,14 @@ class Job:
             "history_score": draft.history_scores[shown],
             "signals": draft.candidates.lists.values[shown],
         }
+
+
+def _keep_freed_memory() -> None:
+    """Or else glibc gives it back after each part, and page faults are a fifth of the work.
+
+    It keeps up to twice the largest block that it has seen freed. This one is never touched.
+    """
+    np.empty(24 * 2**20, np.uint8)
 
 
 def _as_lists(values: pl.Series, shape: Ragged) -> pl.Series:

@@ -8,9 +8,10 @@ import numpy as np
 from maylike.data.queries import COUNT, LAST_ACTION, SESSIONS_AGO, Queries
 from maylike.experts import Expert, Proposals
 from maylike.kernels.arrays import Floats, Int32s, Int64s
+from maylike.kernels.columns import side_by_side
 from maylike.kernels.jit import kernel
-from maylike.kernels.pool import Pool, pooled
-from maylike.kernels.ragged import Ragged, offsets_of, rows_of
+from maylike.kernels.pool import Cut, Pool, pooled
+from maylike.kernels.ragged import Ragged, rows_of
 from maylike.policy.eligibility import FAINT, Eligibility
 
 # The source of a candidate that no expert proposed.
@@ -23,6 +24,7 @@ _OWN_SIGNALS = (
 # Below this, the wait before a request says when it was sent and not what its user wants.
 _LEAST_IDLE = 1800
 _NO_ROWS = np.empty(0, np.int64)
+_NO_CAUSE = np.zeros(1, np.int32)
 _LEAST_CHANCE = np.float32(1e-6)
 
 
@@ -77,7 +79,7 @@ class Panel:
         (offsets, kept), rows = pool.lists.best(chances, limit), _NO_ROWS
         if reserved is not None:
             offsets, kept, rows = pool.including(offsets, kept, reserved)
-        return self._describe(queries, proposals, pool, offsets, kept), rows
+        return self._describe(queries, proposals, pool.cut(offsets, kept)), rows
 
     def judge(self, queries: Queries, given: Ragged) -> Candidates:
         """Signals for the caller's own lists, in the caller's order.
@@ -86,7 +88,7 @@ class Panel:
         """
         proposals = self.propose(queries)
         pool = self._pool(queries, proposals, [given.with_values(FAINT / (1 + given.ranks))])
-        return self._describe(queries, proposals, pool, given.offsets, pool.lists.find(given))
+        return self._describe(queries, proposals, pool.cut(given.offsets, pool.lists.find(given)))
 
     def _pool(self, queries: Queries, proposals: list[Proposals], extras: list[Ragged]) -> Pool:
         parts = [*(each.lists for each in proposals), *extras]
@@ -103,30 +105,15 @@ class Panel:
     def _trust_with_extras(self) -> Floats:
         return np.append(self.trust, np.ones((2, 2), np.float32), axis=0)
 
-    def _describe(
-        self,
-        queries: Queries,
-        proposals: list[Proposals],
-        pool: Pool,
-        offsets: Int64s,
-        kept: Int64s,
-    ) -> Candidates:
-        lists, sources, origins = (
-            pool.lists.pick(offsets, kept),
-            pool.sources[kept],
-            pool.origins(kept),
-        )
-        idle = np.maximum(queries.idle_seconds, _LEAST_IDLE)
-        blocks = [_own_signals(lists, queries.seen, idle)]
+    def _describe(self, queries: Queries, proposals: list[Proposals], cut: Cut) -> Candidates:
+        lists, sources, origins, offers = cut
+        blocks = [_own_signals(lists, queries.seen, queries.idle_seconds)]
         for expert, (proposed, _), entries in zip(self.experts, proposals, origins, strict=False):
             blocks.append(expert.score(queries, lists, rows_of(proposed.values, entries)))
-        signals = np.concatenate(blocks, axis=1, dtype=np.float32)
-
-        causes = np.concatenate([*(each.causes for each in proposals), [0]], dtype=np.int32)
-        offers = offsets_of(pool.part_sizes)[sources] + origins[sources, np.arange(len(kept))]
+        described = Ragged(lists.offsets, lists.keys, side_by_side(*blocks))
+        causes = np.concatenate([*(each.causes for each in proposals), _NO_CAUSE], dtype=np.int32)
         sources[sources >= len(self.experts)] = NOBODY
-        causes = causes.take(offers, mode="clip")
-        return Candidates(Ragged(offsets, lists.keys, signals), self.columns, sources, causes)
+        return Candidates(described, self.columns, sources, causes.take(offers, mode="clip"))
 
 
 @kernel
@@ -148,5 +135,5 @@ def _own_signals(pool: Ragged, seen: Ragged, idle: Floats) -> Floats:
             row[5] = seen.values[latest, COUNT] if events else np.nan
             row[6] = seen.values[oldest, SESSIONS_AGO] if events else np.nan
             row[7] = seen.values[latest, LAST_ACTION] if events else np.nan
-            row[8] = idle[query]
+            row[8] = _LEAST_IDLE if idle[query] < _LEAST_IDLE else idle[query]
     return signals

@@ -17,7 +17,8 @@ from maylike.experts import Expert, Follower
 from maylike.experts.popularity import Popularity
 from maylike.experts.transitions import smoothed
 from maylike.experts.vectors import Embedded, RecentTaste
-from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s
+from maylike.kernels.arrays import Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
 from maylike.opinions import NO_OPINIONS, CardRanker, Opinions, scored, with_rules
 from maylike.policy.eligibility import Eligibility, Shelf
@@ -50,6 +51,8 @@ _OWN_REASONS = {
 }
 # The causes of a source that does not look at the history.
 _EXCUSES = ("", " (no history yet)", " (nothing in this history is known yet)")
+# What a source's causes are: its own affair, demands in the history, or those excuses.
+_PLAIN, _FOLLOWING, _IMPERSONAL = range(3)
 
 
 class Cards(NamedTuple):
@@ -227,18 +230,10 @@ class Recommender:
         offsets: Int64s,
         kept: Int64s,
     ) -> Cards:
-        cards = Ragged(offsets, candidates.lists.keys[kept], scores[kept, None])
+        cards = Ragged(offsets, candidates.lists.keys[kept], scores[kept][:, None])
         sources, causes = candidates.sources[kept], candidates.causes[kept]
-        causes[sources < 0] = 0
-        cites_itself = (causes == cards.keys) & self._follows[sources]
-        sources[cites_itself], causes[cites_itself] = ITSELF, 0
-        # Most histories end on a known demand, which settles it.
-        if (queries.latest.view(np.uint32) >= len(self.catalogue)).any():
-            seen = queries.seen
-            is_known = seen.where(seen.keys < len(self.catalogue)).lengths > 0
-            excuses = np.where(is_known, 0, 1 + (queries.histories.lengths > 0))[cards.owners]
-            causes = np.where(np.isin(sources, self._impersonal), excuses, causes)
-        return Cards(cards, sources.astype(np.int64) << 32 | causes)
+        asking = queries.seen, queries.histories.offsets, len(self.catalogue)
+        return Cards(cards, _reasons(cards, sources, causes, self._styles, *asking))
 
     @cached_property
     def rulebook(self) -> Rulebook:
@@ -279,12 +274,32 @@ class Recommender:
         ).astype(np.float32)
 
     @cached_property
-    def _follows(self) -> Bools:
+    def _styles(self) -> Int64s:
         """By source; those that are no expert count from the end."""
-        follows = [isinstance(expert, Follower) for expert in self.panel.experts]
-        return np.array(follows + [False] * (len(self.rules) + len(_OWN_REASONS)))
+        styles = np.full(len(self.panel.experts) + len(self.rules) + len(_OWN_REASONS), _PLAIN)
+        for source, expert in enumerate(self.panel.experts):
+            if isinstance(expert, Follower | Popularity):
+                styles[source] = _FOLLOWING if isinstance(expert, Follower) else _IMPERSONAL
+        styles[NOBODY] = _IMPERSONAL
+        return styles
 
-    @cached_property
-    def _impersonal(self) -> list[int]:
-        experts = enumerate(self.panel.experts)
-        return [NOBODY, *(source for source, each in experts if isinstance(each, Popularity))]
+
+@kernel
+def _reasons(
+    cards: Ragged, sources: Int32s, causes: Int32s, styles: Int64s, seen: Ragged,
+    event_offsets: Int64s, known: int,
+) -> Int64s:  # fmt: skip
+    """Each entry's source and cause in one number. The model knows the first `known` demands."""
+    reasons = np.empty(len(sources), np.int64)
+    for query in range(len(event_offsets) - 1):
+        excuse = 2 if event_offsets[query + 1] > event_offsets[query] else 1
+        for entry in range(seen.offsets[query], seen.offsets[query + 1]):
+            excuse *= seen.keys[entry] >= known
+        for entry in range(cards.offsets[query], cards.offsets[query + 1]):
+            source, cause = sources[entry], causes[entry] if sources[entry] >= 0 else 0
+            if styles[source] == _IMPERSONAL:
+                cause = excuse
+            elif styles[source] == _FOLLOWING and cause == cards.keys[entry]:
+                source, cause = ITSELF, 0
+            reasons[entry] = source << 32 | cause
+    return reasons

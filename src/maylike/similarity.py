@@ -17,7 +17,8 @@ from maylike.experts.covisits import Covisits
 from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.pool import pooled
-from maylike.kernels.ragged import Ragged, best, entries_of
+from maylike.kernels.ragged import Ragged, entries_of
+from maylike.kernels.sorting import best
 from maylike.kernels.spread import spread
 from maylike.reranking import around_unknowns
 

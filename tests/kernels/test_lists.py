@@ -1,6 +1,7 @@
 """The list kernels, against plain Python."""
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from logs import dicts, ragged
 
+from maylike.kernels.columns import side_by_side
 from maylike.kernels.pool import pooled
-from maylike.kernels.ragged import ranges, rows_of
+from maylike.kernels.ragged import Ragged, ranges, rows_of
 from maylike.kernels.spread import spread
 
 
@@ -22,6 +24,27 @@ def test_top_sorts_by_value_keeps_ties_in_order_and_drops_nan(lists, count):
     numbers = [[pair for pair in each.items() if not np.isnan(pair[1])] for each in lists]
     expected = [sorted(pairs, key=lambda pair: -pair[1])[:count] for pairs in numbers]
     assert [list(each.items()) for each in dicts(ragged(lists).top(count))] == expected
+
+
+@pytest.mark.parametrize("count", [1, 7, 160, 5000])
+def test_the_best_of_long_lists_are_those_of_a_stable_sort(count):
+    random, rising = np.random.default_rng(0), np.arange(2000)
+    lists = [random.normal(size=3000), random.integers(0, 5, 900), rising, -rising, 0 * rising]
+    scores = np.concatenate(lists, dtype=np.float32)
+    whole = Ragged.of(np.array([*map(len, lists)]), np.arange(len(scores)), scores)
+    expected = [
+        start + np.argsort(-scores[start:stop], kind="stable")[:count]
+        for start, stop in pairwise(whole.offsets)
+    ]
+    np.testing.assert_array_equal(whole.top(count).keys, np.concatenate(expected))
+
+
+def test_blocks_go_side_by_side_only_if_they_have_the_same_rows():
+    grid = np.arange(600).reshape(150, 4)
+    blocks = grid[:, ::2], grid[:, 1] > 99, grid[:, :0], grid / 4
+    np.testing.assert_array_equal(side_by_side(*blocks), np.column_stack(blocks))
+    with pytest.raises(ValueError, match="151 rows"):
+        side_by_side(grid, np.zeros(151))
 
 
 @given(tables(3), tables(3))
@@ -68,7 +91,7 @@ def test_spread_credits_the_seed_that_gave_most():
 def test_pool_sums_chances_and_traces_each_to_its_part(first, second):
     parts = [ragged(first), ragged(second)]
     pool = pooled(parts, np.array([[1.01, 1], [0.5, 2]], np.float32))
-    origins = pool.origins(np.arange(len(pool.sources)))
+    origins = pool.cut(pool.lists.offsets, np.arange(len(pool.sources))).origins
     assert [set(each) for each in dicts(pool.lists)] == [
         {*one, *other} for one, other in zip(first, second, strict=True)
     ]

@@ -28,7 +28,7 @@ from maylike.reading.zones import stated_zone
 
 
 def checked_k(k: int) -> int:
-    if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
+    if isinstance(k, bool) or not isinstance(k, int | Integral) or k < 1:
         raise InputError(f"k is how many results to give, a whole number from 1, and not {k!r}.")
     return min(int(k), 2**31)
 

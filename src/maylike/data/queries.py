@@ -11,7 +11,7 @@ from maylike.data.demands import NO_DEMAND
 from maylike.data.histories import SECOND, Histories
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
-from maylike.kernels.ragged import Ragged
+from maylike.kernels.ragged import Ragged, shares
 from maylike.kernels.slots import locate, longest, new_table
 
 # A request reads this many of its user's latest events, so that a bot's stays cheap.
@@ -63,10 +63,7 @@ class Queries:
     def idle_seconds(self) -> Floats:
         """The wait between each history's last event and its request, or NaN."""
         past = self.histories
-        if not (past.has_times and len(past.times)):
-            return np.full(len(self), np.nan, np.float32)
-        waits = (self.times - past.times[past.offsets[1:] - 1]) / SECOND
-        return np.where(past.lengths > 0, waits, np.nan).astype(np.float32)
+        return _waits(past.offsets, past.times, self.times, past.has_times)
 
     @cached_property
     def latest(self) -> Int32s:
@@ -77,16 +74,9 @@ class Queries:
     def seen(self) -> Ragged:
         """The distinct demands that each history shows interest in, latest first."""
         past = self.histories
+        events = past.demands, past.actions, past.weights, past.shows_interest
         seen = Ragged(
-            *_summarise(
-                past.offsets,
-                past.demands,
-                past.actions,
-                past.weights * past.shows_interest,
-                past.times,
-                past.opens_session,
-                past.dwell,
-            )
+            *_summarise(past.offsets, *events, past.times, past.opens_session, past.dwell)
         )
         if not past.has_times:
             seen.values[:, SECONDS_AGO] = np.nan
@@ -95,7 +85,17 @@ class Queries:
     @cached_property
     def seeds(self) -> Ragged:
         """The latest of those, from which the experts start."""
-        return Ragged(*_seeds(self.seen)).normalised()
+        return Ragged(*_seeds(self.seen))
+
+
+@kernel
+def _waits(offsets: Int64s, times: Int64s, now: Int64s, has_times: bool) -> Floats:
+    waits = np.empty(len(now), np.float32)
+    for history in range(len(now)):
+        is_timed = has_times and offsets[history + 1] > offsets[history]
+        last = offsets[history + 1] - 1
+        waits[history] = (now[history] - times[last]) / SECOND if is_timed else np.nan
+    return waits
 
 
 @kernel
@@ -119,7 +119,7 @@ def _seeds(seen: Ragged) -> tuple[Int64s, Int32s, Floats]:
             weights[end, LATEST], weights[end, EVEN] = entry == first, 1
             end += 1
         offsets[history + 1] = end
-    return offsets, keys[:end], weights[:end]
+    return offsets, keys[:end], shares(Ragged(offsets, keys[:end], weights[:end]))
 
 
 @kernel
@@ -128,6 +128,7 @@ def _summarise(
     demands: Int32s,
     actions: Int32s,
     weights: Floats,
+    shows_interest: Bools,
     times: Int64s,
     opens_session: Bools,
     dwell: Floats,
@@ -141,7 +142,7 @@ def _summarise(
         start, last = end, offsets[history + 1] - 1
         steps = sessions = 0
         for event in range(last, offsets[history] - 1, -1):
-            if weights[event] > 0:
+            if shows_interest[event]:
                 slot = locate(table, keys, start, demands[event])
                 if table[slot] < start:
                     table[slot], keys[end] = end, demands[event]

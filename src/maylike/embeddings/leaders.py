@@ -21,7 +21,8 @@ from maylike.kernels.lanes import (
     where_above,
     width_of,
 )
-from maylike.kernels.ragged import Ragged, best
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.sorting import best
 
 _FULL_LENGTH = 2**15 - 1
 _LOWEST, _HIGHEST = np.int32(-(2**31)), np.int32(2**31 - 1)

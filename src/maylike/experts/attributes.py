@@ -15,7 +15,7 @@ from maylike.experts.expert import Expert, Lessons, Proposals
 from maylike.experts.popularity import Popularity
 from maylike.kernels.arrays import Floats, Int32s
 from maylike.kernels.jit import kernel
-from maylike.kernels.ragged import Ragged, rows_of
+from maylike.kernels.ragged import Ragged, preload_list, rows_of
 from maylike.kernels.slots import locate, longest, new_table
 from maylike.kernels.spread import spread
 
@@ -67,18 +67,17 @@ class SharedAttributes(Expert):
 
     def propose(self, queries: Queries) -> Proposals:
         strongest = spread(queries.seeds, self.traits.vectors).lists.top(FOLLOWED)
-        reached = spread(strongest, self.holders)
-        return Proposals(reached.lists, strongest.keys[reached.seed])
+        return Proposals.along(strongest, self.holders)
 
     def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
         vectors, column_of = self.traits.vectors, self.traits.column_of
         profiles = spread(queries.seeds, vectors, _PROFILE).lists
-        likeness = _likeness(profiles, candidates, vectors, column_of, self.own_columns)
-        if not self._has_measures:
-            return np.hstack([likeness, np.full((len(likeness), 2), np.nan, np.float32)])
-        latest, prices = queries.latest.repeat(candidates.lengths), self.catalogue.log_prices
-        gaps = rows_of(prices, candidates.keys) - rows_of(prices, latest)
-        return np.column_stack([likeness, gaps, self.catalogue.places.km(latest, candidates.keys)])
+        signals = _likeness(profiles, candidates, vectors, column_of, self.own_columns)
+        if self._has_measures:
+            latest, prices = queries.latest.repeat(candidates.lengths), self.catalogue.log_prices
+            signals[:, -2:-1] = rows_of(prices, candidates.keys) - rows_of(prices, latest)
+            signals[:, -1] = self.catalogue.places.km(latest, candidates.keys)
+        return signals
 
     @cached_property
     def _has_measures(self) -> bool:
@@ -101,19 +100,20 @@ def _holders(catalogue: Catalogue, popularity: Popularity) -> Ragged:
 def _likeness(
     profiles: Ragged, candidates: Ragged, vectors: Ragged, column_of: Int32s, columns: int
 ) -> Floats:
-    signals = np.empty((len(candidates.keys), len(_OVERALL) + columns), np.float32)
+    """The last two signals, which are not of traits, are left NaN."""
+    signals = np.full((len(candidates.keys), len(_OVERALL) + columns + 2), np.nan, np.float32)
     table = new_table(4 * longest(profiles.offsets))
     for query in range(len(profiles.offsets) - 1):
         start, stop = profiles.offsets[query], profiles.offsets[query + 1]
         for entry in range(start, stop):
             table[locate(table, profiles.keys, start, profiles.keys[entry])] = entry
         for row in range(candidates.offsets[query], candidates.offsets[query + 1]):
+            preload_list(vectors, candidates.keys[min(row + 6, len(candidates.keys) - 1)])
             item = candidates.keys[row]
-            comparable = start < stop and item < len(vectors.offsets) - 1
-            for column in range(signals.shape[1]):
-                signals[row, column] = 0 if comparable else np.nan
-            if not comparable:
+            if start == stop or item >= len(vectors.offsets) - 1:
                 continue
+            for column in range(len(_OVERALL) + columns):
+                signals[row, column] = 0
             for held in range(vectors.offsets[item], vectors.offsets[item + 1]):
                 trait, weight = vectors.keys[held], vectors.values[held, 0]
                 entry = table[locate(table, profiles.keys, start, trait)]

@@ -72,8 +72,7 @@ class Covisits(Follower):
         return tuple(_FIRST_HOP)
 
     def propose(self, queries: Queries) -> Proposals:
-        reached = spread(queries.seeds, self.neighbours, _FIRST_PRODUCTS)
-        return Proposals(reached.lists, queries.seeds.keys[reached.seed])
+        return Proposals.along(queries.seeds, self.neighbours, _FIRST_PRODUCTS)
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ class SecondHop(Follower):
         offsets, entries = first.lists.best(first.lists.values[:, 0], RELAYS)
         relays = first.lists.pick(offsets, entries)
         reached = spread(relays, self.covisits.neighbours, _SECOND_PRODUCTS)
-        return Proposals(reached.lists, first.causes[entries][reached.seed])
+        return Proposals(reached.lists, first.causes[entries].take(reached.seed))
 
 
 def _windows(log: Histories) -> Windows:

@@ -11,8 +11,9 @@ from maylike.data.catalogue import Catalogue
 from maylike.data.histories import Histories
 from maylike.data.joining import Extent, joined, sampled
 from maylike.data.queries import Queries
-from maylike.kernels.arrays import Bools, Floats, Int32s
+from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s
 from maylike.kernels.ragged import Ragged
+from maylike.kernels.spread import FIRST_COLUMNS, spread
 from maylike.parts import Parts
 
 
@@ -84,6 +85,12 @@ class Proposals(NamedTuple):
 
     lists: Ragged
     causes: Int32s
+
+    @staticmethod
+    def along(seeds: Ragged, links: Ragged, products: Int64s = FIRST_COLUMNS) -> Proposals:
+        """What `spread` reaches. Each one's cause is the key of the seed that gave it most."""
+        lists, strongest = spread(seeds, links, products)
+        return Proposals(lists, seeds.keys.take(strongest))
 
 
 class Expert(ABC):

@@ -8,7 +8,7 @@ import numpy as np
 
 from maylike.config import Config
 from maylike.data.catalogue import Catalogue
-from maylike.data.demands import DemandType
+from maylike.data.demands import NO_DEMAND, DemandType
 from maylike.data.histories import BOOK, DAY, Histories
 from maylike.data.joining import Extent
 from maylike.data.queries import Queries
@@ -17,9 +17,10 @@ from maylike.experts.expert import Expert, Lessons, Proposals
 from maylike.experts.pairs import PairCounter, Windows, anchors_of, links_of
 from maylike.experts.popularity import Popularity
 from maylike.experts.transitions import horizon_of, smoothed, within_time
-from maylike.kernels.arrays import Array, Floats, Int32s, Int64s
+from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
+from maylike.kernels.columns import side_by_side
 from maylike.kernels.jit import kernel
-from maylike.kernels.ragged import Ragged, rows_of
+from maylike.kernels.ragged import Ragged, rows_of, shares
 from maylike.kernels.spread import spread
 from maylike.reading.actions import KNOWN_ACTIONS, PAST_TENSE
 
@@ -32,6 +33,7 @@ SUCCESSORS = 40
 EVENTS_BACK, OPENED, MEMBERS = 30, 4, 20
 
 RATE, LIFT = range(2)
+_QUERY = DemandType.QUERY.value
 _REACHED = ("recent", "latest", "lift")
 _PRODUCTS = np.array([[0, RATE], [1, RATE], [0, LIFT]])
 
@@ -89,34 +91,23 @@ class Journeys(Expert):
         return ("confidence", *_REACHED, *of_group, "type")
 
     def propose(self, queries: Queries) -> Proposals:
-        wide = queries.once(self._reached)
-        offsets, opened = wide.lists.best(wide.lists.values[:, 0], OPENED)
-        items = spread(wide.lists.pick(offsets, opened), self._members)
-        # The cause rides along as a value, through the joining of the two lists.
-        both = wide.lists.with_values(
-            np.column_stack([wide.lists.values[:, 0], np.arange(len(wide.causes))])
-        )
-        both = both.joined(
-            items.lists.with_values(np.column_stack([items.lists.values, opened[items.seed]]))
-        )
-        return Proposals(
-            both.with_values(both.values[:, 0]), wide.causes[both.values[:, 1].astype(np.int64)]
-        )
+        reached, causes = queries.once(self._reached)
+        wide = reached.with_values(reached.values[:, 0])
+        offsets, opened = wide.best(wide.values[:, 0], OPENED)
+        items, strongest = spread(wide.pick(offsets, opened), self._members)
+        # The causes are joined as keys, to stay beside their demands.
+        all_causes = wide.with_keys(causes).joined(items.with_keys(causes[opened].take(strongest)))
+        return Proposals(wide.joined(items), all_causes.keys)
 
     def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
         wide, seeds = queries.once(self._reached).lists, queries.once(self._seeds)
-        groups = candidates._replace(keys=self.catalogue.groups(candidates.keys))
-        acted_on = seeds._replace(keys=seeds.keys // ACTIONS)
-        booked = np.where(seeds.keys % ACTIONS == BOOK, 1, 0)
-        activity = acted_on.with_values(np.column_stack([seeds.values[:, 0], booked]))
-        return np.column_stack(
-            [
-                proposed,
-                wide.sums_at(candidates),
-                wide.sums_at(groups),
-                activity.sums_at(groups),
-                self.catalogue.types.take(candidates.keys, mode="clip"),
-            ]
+        groups = candidates.with_keys(self.catalogue.groups(candidates.keys))
+        return side_by_side(
+            proposed,
+            wide.sums_at(candidates),
+            wide.sums_at(groups),
+            Ragged(seeds.offsets, *_activity(seeds)).sums_at(groups),
+            self.catalogue.types.take(candidates.keys, mode="clip"),
         )
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
@@ -200,25 +191,14 @@ class Journeys(Expert):
         return members.transposed(len(catalogue)).normalised().top(MEMBERS)
 
     def _seeds(self, queries: Queries) -> Ragged:
-        past = queries.histories
-        demands = np.where(
-            self.catalogue.types.take(past.demands, mode="clip") == DemandType.QUERY,
-            past.demands,
-            -1,
-        )
-        acts = (
-            past.weights * past.shows_interest,
-            np.where(past.actions < ACTIONS, past.actions, 0).astype(np.int32),
-        )
-        known = np.where(demands < len(self.catalogue), demands, -1).astype(np.int32)
+        past, catalogue = queries.histories, self.catalogue
+        events = past.demands, past.groups, past.actions, past.weights, past.shows_interest
         return Ragged(
-            *_latest_behaviours(past.offsets, self.catalogue.groups_in(past), known, *acts)
-        ).normalised()
+            *_latest_behaviours(past.offsets, *events, catalogue.types, catalogue.group_of)
+        )
 
     def _reached(self, queries: Queries) -> Proposals:
-        seeds = queries.once(self._seeds)
-        reached = spread(seeds, self.links, _PRODUCTS)
-        return Proposals(reached.lists, seeds.keys[reached.seed])
+        return Proposals.along(queries.once(self._seeds), self.links, _PRODUCTS)
 
 
 def _behaviours(log: Histories) -> Int64s:
@@ -238,9 +218,10 @@ def _windows(stream: Histories, horizon: int, extent: Extent) -> Windows:
 
 @kernel
 def _latest_behaviours(
-    offsets: Int64s, groups: Int32s, queries: Int32s, weights: Floats, actions: Int32s
-) -> tuple[Int64s, Int32s, Floats]:
-    """Weighted by recency, and by whether each is of the last event. They may repeat."""
+    offsets: Int64s, demands: Int32s, groups: Int32s, actions: Int32s, weights: Floats,
+    shows_interest: Bools, types: Array, group_of: Int32s,
+) -> tuple[Int64s, Int32s, Floats]:  # fmt: skip
+    """Shares by recency, and by whether each is of the last event. They may repeat."""
     bounds, keys = np.empty_like(offsets), np.empty(2 * len(groups), np.int32)
     values = np.empty((len(keys), 2), np.float32)
     bounds[0] = end = 0
@@ -249,12 +230,24 @@ def _latest_behaviours(
         for event in range(offsets[history + 1] - 1, offsets[history] - 1, -1):
             if steps == EVENTS_BACK:
                 break
-            before = end
-            for demand in (groups[event], queries[event]):
-                if demand >= 0 and weights[event] > 0:
-                    keys[end] = demand * ACTIONS + actions[event]
+            before, own, group, query = end, demands[event], groups[event], np.int32(NO_DEMAND)
+            if 0 <= own < len(types):
+                group = group_of[own] if group < 0 else group
+                query = own if types[own] == _QUERY else query
+            for demand in (group, query):
+                if demand >= 0 and shows_interest[event]:
+                    keys[end] = demand * ACTIONS + actions[event] * (actions[event] < ACTIONS)
                     values[end, 0], values[end, 1] = weights[event] / (1 + steps), steps == 0
                     end += 1
             steps += end > before
         bounds[history + 1] = end
-    return bounds, keys[:end], values[:end]
+    return bounds, keys[:end], shares(Ragged(bounds, keys[:end], values[:end]))
+
+
+@kernel
+def _activity(seeds: Ragged) -> tuple[Int32s, Floats]:
+    """Each behaviour's demand, with its weight and whether it is a booking."""
+    demands, values = np.empty_like(seeds.keys), seeds.values.copy()
+    for entry, behaviour in enumerate(seeds.keys):
+        demands[entry], values[entry, 1] = behaviour // ACTIONS, behaviour % ACTIONS == BOOK
+    return demands, values

@@ -18,9 +18,9 @@ from maylike.experts.popularity import favourites_of
 from maylike.experts.transitions import smoothed
 from maylike.experts.visits import HALF_LIVES, JOINT, LEVELS, Visits, cells_of
 from maylike.kernels.arrays import Array, Floats, Int32s
-from maylike.kernels.jit import kernel
-from maylike.kernels.ragged import Ragged, position, rows_of
-from maylike.kernels.spread import spread
+from maylike.kernels.columns import side_by_side
+from maylike.kernels.jit import kernel, step
+from maylike.kernels.ragged import Ragged, position
 
 PROPOSED = 100
 # A marketplace is local if at most this share of its interest goes to other cities.
@@ -91,39 +91,20 @@ class PlacePopularity(Expert):
     def propose(self, queries: Queries) -> Proposals:
         paths = queries.once(self._paths)
         seeds = Ragged(*_cell_weights(paths, self._totals, self._strengths))
-        reached = spread(seeds, self._favourites)
-        return Proposals(reached.lists, seeds.keys[reached.seed])
+        return Proposals.along(seeds, self._favourites)
 
     def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
-        profiles, markets = queries.once(profiles_of), self.catalogue.markets
         rates = self.rates(queries.once(self._paths), candidates)
-        city, home = (
-            np.array([markets.numbers.get(each, np.nan) for each in names])
-            for names in profiles[:2]
-        )
-        asking = np.column_stack(
-            [
-                city,
-                home,
-                np.array(profiles.residents, float),
-                _differ(rows_of(markets.codes, queries.latest)[:, 0], city),
-            ]
-        ).repeat(candidates.lengths, axis=0)
-        is_there = 1 - _differ(rows_of(markets.codes, candidates.keys), asking[:, :2])
-        return np.column_stack(
-            [proposed, rates, rates[:, 3] / rates[:, 0], is_there, asking[:, 2:]]
-        )
+        asking, codes = queries.once(self._asking), self.catalogue.markets.codes
+        whereabouts = _whereabouts(asking, queries.latest, candidates, codes)
+        return side_by_side(proposed, rates, rates[:, 3] / rates[:, 0], whereabouts)
 
     def doubts(self, queries: Queries, lists: Ragged) -> Floats | None:
         """Where people act only on what is around them, other cities are of little use."""
         if self.elsewhere > LOCAL:
             return None
-        markets, cities = self.catalogue.markets, queries.once(profiles_of).cities
-        here = np.array([markets.numbers.get(city, np.nan) for city in cities]).repeat(
-            lists.lengths
-        )
-        is_away = _differ(rows_of(markets.codes, lists.keys)[:, 0], here) == 1
-        return np.where(is_away, np.float32(max(self.elsewhere, 0.01)), np.float32(1))
+        asking, codes = queries.once(self._asking), self.catalogue.markets.codes
+        return _doubts(asking, lists, codes, max(self.elsewhere, 0.01))
 
     def rates(self, paths: Int32s, candidates: Ragged) -> Floats:
         """Each level's rate from the city down, for each half-life."""
@@ -158,6 +139,13 @@ class PlacePopularity(Expert):
             finer[0] if finer else "", "in"
         )
         return f"Popular {who} {catalogue.markets.names.get(city) or city.title()}"
+
+    def _asking(self, queries: Queries) -> Floats:
+        """The markets of each request's city and home, and whether it is a resident's; or NaN."""
+        profiles, number = queries.once(profiles_of), self.catalogue.markets.numbers.get
+        cities, homes = map(number, profiles.cities), map(number, profiles.homes)
+        rows = [*zip(cities, homes, profiles.residents, strict=True)]
+        return np.array(rows, np.float32).reshape(-1, 3)
 
     def _paths(self, queries: Queries) -> Int32s:
         profiles = queries.once(profiles_of)
@@ -206,7 +194,7 @@ def _cities_and_absences(visits: Visits, catalogue: Catalogue) -> tuple[Floats, 
         markets.numbers, default=None, return_dtype=pl.Float32
     )
     here = cities.to_numpy()[lists.keys]
-    return here, _differ(markets.codes[:, 0].repeat(lists.lengths), here)
+    return here, np.abs(np.sign(markets.codes[:, 0].repeat(lists.lengths) - here))
 
 
 def _tallied(visits: Visits, cells: pl.Series, catalogue: Catalogue) -> tuple[Array, float, int]:
@@ -254,9 +242,35 @@ def _odds(share: float) -> float:
     return share / (1 - share)
 
 
-def _differ(one: Array, other: Array) -> Array:
-    """1 or 0, or NaN where either is."""
-    return np.abs(np.sign(one - other))
+@step
+def _is_in(market: float, codes: Floats, demand: int) -> float:
+    """1 or 0, or NaN where either market is unknown."""
+    own = codes[demand, 0] if 0 <= demand < len(codes) else np.nan
+    return np.nan if np.isnan(own + market) else 1.0 * (own == market)
+
+
+@kernel
+def _whereabouts(asking: Floats, latest: Int32s, candidates: Ragged, codes: Floats) -> Floats:
+    """The signals from `in_city` on."""
+    signals = np.empty((len(candidates.keys), 4), np.float32)
+    for query in range(len(asking)):
+        city, home, resident = asking[query, 0], asking[query, 1], asking[query, 2]
+        moved = 1 - _is_in(city, codes, latest[query])
+        for row in range(candidates.offsets[query], candidates.offsets[query + 1]):
+            signals[row, 0] = _is_in(city, codes, candidates.keys[row])
+            signals[row, 1] = _is_in(home, codes, candidates.keys[row])
+            signals[row, 2], signals[row, 3] = resident, moved
+    return signals
+
+
+@kernel
+def _doubts(asking: Floats, lists: Ragged, codes: Floats, if_away: float) -> Floats:
+    factors = np.empty(len(lists.keys), np.float32)
+    for query in range(len(asking)):
+        for entry in range(lists.offsets[query], lists.offsets[query + 1]):
+            is_away = _is_in(asking[query, 0], codes, lists.keys[entry]) == 0
+            factors[entry] = if_away if is_away else 1
+    return factors
 
 
 @kernel

@@ -11,8 +11,9 @@ from maylike.data.demands import DemandType
 from maylike.data.histories import Histories
 from maylike.data.queries import Queries
 from maylike.experts.expert import Expert, Lessons, Proposals
-from maylike.kernels.arrays import Array, Floats
-from maylike.kernels.ragged import Ragged, rows_of
+from maylike.kernels.arrays import Array, Floats, Int32s, Int64s
+from maylike.kernels.jit import kernel
+from maylike.kernels.ragged import Ragged
 
 # As shares of the log, so that they suit a week of clicks and ten years of reviews alike.
 HALF_LIVES = (0.1, 0.02)
@@ -55,13 +56,11 @@ class Popularity(Expert):
         return (*_TABLE, "of_latest", "over_latest")
 
     def propose(self, queries: Queries) -> Proposals:
-        lists = self.favourites.take(np.zeros(len(queries), np.int64))
-        return Proposals(lists, np.zeros(len(lists.keys), np.int32))
+        offsets, keys, values = _repeated(self.favourites, len(queries))
+        return Proposals(Ragged(offsets, keys, values), np.zeros(len(keys), np.int32))
 
     def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
-        own = rows_of(self.table, candidates.keys)
-        latest = rows_of(self.table, queries.latest)[:, _OVERALL].repeat(candidates.lengths)
-        return np.column_stack([own, latest, own[:, _OVERALL] / (latest + np.float32(0.01))])
+        return _beside_latest(self.table, candidates, queries.latest)
 
     def explain(self, cause: int, catalogue: Catalogue) -> str:
         return "Popular right now"
@@ -80,3 +79,32 @@ def favourites_of(lists: Ragged, catalogue: Catalogue, count: int) -> Ragged:
     """Each list's best `count` items, and a fifth as many of its queries and of its groups."""
     items, *wider = (lists.where(catalogue.types[lists.keys] == each) for each in DemandType)
     return reduce(Ragged.joined, (each.top(count // 5) for each in wider), items.top(count))
+
+
+@kernel
+def _repeated(one: Ragged, count: int) -> tuple[Int64s, Int32s, Floats]:
+    size = len(one.keys)
+    keys, shares = np.empty(count * size, np.int32), np.empty((count * size, 1), np.float32)
+    offsets = np.zeros(count + 1, np.int64)
+    for query in range(count):
+        offsets[query + 1] = (query + 1) * size
+        for place in range(size):
+            keys[query * size + place] = one.keys[place]
+            shares[query * size + place, 0] = one.values[place, 0]
+    return offsets, keys, shares
+
+
+@kernel
+def _beside_latest(table: Floats, candidates: Ragged, latest: Int32s) -> Floats:
+    """Each candidate's row, the level of the history's latest demand, and their ratio."""
+    signals = np.empty((len(candidates.keys), len(_TABLE) + 2), np.float32)
+    for query in range(len(latest)):
+        is_known = 0 <= latest[query] < len(table)
+        level = table[latest[query], _OVERALL] if is_known else np.float32(np.nan)
+        for row in range(candidates.offsets[query], candidates.offsets[query + 1]):
+            key = candidates.keys[row]
+            for column in range(len(_TABLE)):
+                signals[row, column] = table[key, column] if 0 <= key < len(table) else np.nan
+            signals[row, -2] = level
+            signals[row, -1] = signals[row, _OVERALL] / (level + np.float32(0.01))
+    return signals

@@ -11,7 +11,7 @@ from maylike.errors import NothingToLearn
 from maylike.experts.expert import Follower, Lessons, Proposals
 from maylike.kernels.arrays import Bools, Floats, Int32s, Int64s, Uint64s
 from maylike.kernels.jit import kernel
-from maylike.kernels.ragged import Ragged
+from maylike.kernels.ragged import Ragged, preload_list
 from maylike.kernels.slots import locate, longest, new_table
 from maylike.kernels.spread import spread
 
@@ -22,6 +22,8 @@ PER_DEMAND = 200
 NEIGHBOURS = 100
 # As a share of the log.
 HALF_LIFE = 1.0
+
+_SIMILARITY = np.array([[RECENT, 0]])
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,8 @@ class SessionNeighbours(Follower):
         return ("near", "anywhere", "after", "closest")
 
     def propose(self, queries: Queries) -> Proposals:
-        similar = spread(queries.seeds, self.containing, np.array([[RECENT, 0]])).lists
-        asking = queries.histories.users.repeat(similar.lengths)
-        is_own = (self.users[similar.keys] == asking) & (asking != ANONYMOUS)
-        similar.values[is_own] = np.nan
+        similar = spread(queries.seeds, self.containing, _SIMILARITY).lists
+        _disown(similar, self.users, queries.histories.users)
         offsets, keys, values, causes = _vote(similar.top(NEIGHBOURS), self.sessions, queries.seen)
         return Proposals(Ragged(offsets, keys, values), causes)
 
@@ -101,6 +101,16 @@ def _stretch_starts(offsets: Int64s, opens_session: Bools) -> Int64s:
 
 
 @kernel
+def _disown(similar: Ragged, users: Uint64s, asking: Uint64s) -> None:
+    """Nobody is their own neighbour."""
+    for query in range(len(asking)):
+        if asking[query] != ANONYMOUS:
+            for entry in range(similar.offsets[query], similar.offsets[query + 1]):
+                if users[similar.keys[entry]] == asking[query]:
+                    similar.values[entry, 0] = np.nan
+
+
+@kernel
 def _vote(
     neighbours: Ragged, sessions: Ragged, seen: Ragged
 ) -> tuple[Int64s, Int32s, Floats, Int32s]:
@@ -120,6 +130,7 @@ def _vote(
             seen_table[locate(seen_table, seen.keys, first_seen, seen.keys[entry])] = entry
         total = 0.0
         for neighbour in range(neighbours.offsets[query], neighbours.offsets[query + 1]):
+            preload_list(sessions, neighbours.keys[min(neighbour + 3, len(neighbours.keys) - 1)])
             session = neighbours.keys[neighbour]
             first, stop = sessions.offsets[session], sessions.offsets[session + 1]
             # The pivot is the shared demand that the history saw last.

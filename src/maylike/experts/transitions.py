@@ -14,7 +14,6 @@ from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows, anchors_of, b
 from maylike.kernels.arrays import Array, Int64s
 from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
-from maylike.kernels.spread import spread
 
 SUCCESSORS = 100
 # How many users' worth of evidence the base rate counts for.
@@ -71,8 +70,7 @@ class Transitions(Follower):
         return tuple(_SIGNALS)
 
     def propose(self, queries: Queries) -> Proposals:
-        reached = spread(queries.seeds, self.successors, _PRODUCTS)
-        return Proposals(reached.lists, queries.seeds.keys[reached.seed])
+        return Proposals.along(queries.seeds, self.successors, _PRODUCTS)
 
 
 def smoothed(successes: Array, trials: Array, prior: Array | float, strength: float) -> Array:

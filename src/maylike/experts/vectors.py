@@ -18,8 +18,8 @@ from maylike.experts.expert import Follower, Lessons, Proposals
 from maylike.kernels.arrays import Floats, Int32s
 from maylike.kernels.jit import kernel
 from maylike.kernels.lanes import Width, filled, load, total, width_of
+from maylike.kernels.preloading import preload
 from maylike.kernels.ragged import Ragged
-from maylike.kernels.spread import spread
 from maylike.progress import Report, silent
 
 NEIGHBOURS = 40
@@ -108,8 +108,7 @@ class VectorNeighbours(Embedded):
         return _SIGNALS
 
     def propose(self, queries: Queries) -> Proposals:
-        reached = spread(queries.seeds, self.neighbours)
-        return Proposals(reached.lists, queries.seeds.keys[reached.seed])
+        return Proposals.along(queries.seeds, self.neighbours)
 
     def score(self, queries: Queries, candidates: Ragged, proposed: Floats) -> Floats:
         units, vectors = self.embedding.units, self.embedding.vectors
@@ -189,6 +188,9 @@ def _compare(
         length = np.sqrt(total(recent_unit * recent_unit))
         for entry in range(candidates.offsets[query], candidates.offsets[query + 1]):
             candidate = candidates.keys[entry]
+            coming = candidates.keys[min(entry + 4, len(candidates.keys) - 1)]
+            preload(units, coming, coming + 1)
+            preload(outputs, coming, coming + 1)
             if length == 0 or candidate >= len(units):
                 for column in range(len(_SIGNALS)):
                     signals[entry, column] = np.nan

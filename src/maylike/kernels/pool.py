@@ -10,6 +10,21 @@ from maylike.kernels.jit import kernel
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.slots import claim, new_table
 
+_LEAST = np.float32(1e-30)
+
+
+class Cut(NamedTuple):
+    """Some of a pool's entries, and the part that gave each the most.
+
+    `origins` holds, for each part (row) and entry (column), the part's entry with that key, or -1.
+    `offers` is where the entry of its source is among the entries of all the parts in a row.
+    """
+
+    lists: Ragged
+    sources: Int32s
+    origins: Int64s
+    offers: Int64s
+
 
 class Pool(NamedTuple):
     """Each key's summed chance, and the part that gave it the most.
@@ -22,9 +37,10 @@ class Pool(NamedTuple):
     offered: Int32s
     part_sizes: Int64s
 
-    def origins(self, kept: Int64s) -> Int64s:
-        """For each part (row) and kept entry (column), the part's entry with that key, or -1."""
-        return _origins(self.offered, self.part_sizes, kept, len(self.sources))[:, :-1]
+    def cut(self, offsets: Int64s, kept: Int64s) -> Cut:
+        sources = self.sources[kept]
+        origins, offers = _origins(self.offered, self.part_sizes, kept, sources, len(self.sources))
+        return Cut(self.lists.pick(offsets, kept), sources, origins[:, :-1], offers)
 
     def including(
         self, offsets: Int64s, kept: Int64s, last: Ragged
@@ -49,20 +65,17 @@ def pooled(parts: Sequence[Ragged], trust: Floats) -> Pool:
     values = np.concatenate([part.values[:, 0] for part in parts], dtype=np.float32)
     sizes = offsets[:, -1].copy()
     # NumPy's logarithm and exponential are vectorised, and Numba's are not.
-    scales, powers = trust.T.repeat(sizes, axis=1)
     # In place, since a batch's arrays are too large for the cache.
-    chances = np.maximum(values, np.float32(1e-30), out=values)
-    np.log(chances, out=chances)
-    chances *= powers
-    np.exp(chances, out=chances)
-    chances *= scales
-    bounds, merged, sums, sources, offered = _merge(offsets, keys, chances)
+    np.log(np.maximum(values, _LEAST, out=values), out=values)
+    values *= trust[:, 1].repeat(sizes)
+    np.exp(values, out=values)
+    bounds, merged, sums, sources, offered = _merge(offsets, keys, values, trust)
     return Pool(Ragged(bounds, merged, sums), sources, offered, sizes)
 
 
 @kernel
 def _merge(
-    part_offsets: Int64s, part_keys: Int32s, chances: Floats
+    part_offsets: Int64s, part_keys: Int32s, powered: Floats, trust: Floats
 ) -> tuple[Int64s, Int32s, Floats, Int32s, Int32s]:
     parts, count = part_offsets.shape[0], part_offsets.shape[1] - 1
     widest = 0
@@ -72,7 +85,7 @@ def _merge(
             width += part_offsets[part, index + 1] - part_offsets[part, index]
         widest = max(widest, width)
     table, strongest = new_table(widest), np.empty(widest, np.float32)
-    offsets, sums = np.empty(count + 1, np.int64), np.empty((len(chances), 1), np.float32)
+    offsets, sums = np.empty(count + 1, np.int64), np.empty((len(powered), 1), np.float32)
     keys, sources = np.empty_like(part_keys), np.empty_like(part_keys)
     places = np.empty_like(part_keys)
     offsets[0] = end = 0
@@ -80,13 +93,15 @@ def _merge(
         start, base = end, 0
         for part in range(parts):
             first, stop = base + part_offsets[part, index], base + part_offsets[part, index + 1]
+            scale = trust[part, 0]
             for offer in range(np.uint64(first), np.uint64(stop)):
                 # The next free entry is made ready, whether or not this key takes it.
                 free = np.uint64(end)
                 sums[free, 0], sources[free], strongest[free - np.uint64(start)] = 0, part, -1
                 places[offer] = found = claim(table, keys, start, end, part_keys[offer])
                 end += found == end
-                entry, place, chance = np.uint64(found), np.uint64(found - start), chances[offer]
+                entry, place = np.uint64(found), np.uint64(found - start)
+                chance = powered[offer] * scale
                 sums[entry, 0] += chance
                 sources[entry] += (part - sources[entry]) * (chance > strongest[place])
                 strongest[place] = max(strongest[place], chance)
@@ -119,15 +134,21 @@ def _including(
 
 
 @kernel
-def _origins(places: Int32s, part_sizes: Int64s, kept: Int64s, pool_size: int) -> Int64s:
+def _origins(
+    places: Int32s, part_sizes: Int64s, kept: Int64s, sources: Int32s, pool_size: int
+) -> tuple[Int64s, Int64s]:
     # Entries that were cut all write to one spare column, so the loop has no branch.
-    columns = np.full(pool_size, len(kept), np.int32)
+    columns = np.full(pool_size, len(kept), np.uint32)
     for column in range(len(kept)):
         columns[kept[column]] = column
     origins = np.full((len(part_sizes), len(kept) + 1), -1, np.int64)
-    base = 0
+    bases, base = np.empty_like(part_sizes), 0
     for part in range(len(part_sizes)):
-        for offer in range(part_sizes[part]):
-            origins[part, columns[places[base + offer]]] = offer
-        base += part_sizes[part]
-    return origins
+        own = places[base : base + part_sizes[part]]
+        for offer in range(len(own)):
+            origins[part, columns[np.uint32(own[offer])]] = offer
+        bases[part], base = base, base + len(own)
+    offers = np.empty_like(kept)
+    for column in range(len(kept)):
+        offers[column] = bases[sources[column]] + origins[sources[column], column]
+    return origins, offers

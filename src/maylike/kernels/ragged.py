@@ -7,7 +7,9 @@ import numpy as np
 
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel, step
+from maylike.kernels.preloading import preload
 from maylike.kernels.slots import locate, longest, new_table
+from maylike.kernels.sorting import best
 
 
 class Ragged(NamedTuple):
@@ -64,6 +66,9 @@ class Ragged(NamedTuple):
         """Each entry's place in its list, from 0."""
         return np.arange(len(self.keys)) - self.offsets[:-1].repeat(self.lengths)
 
+    def with_keys(self, keys: Int32s) -> Ragged:
+        return Ragged(self.offsets, keys, self.values)
+
     def with_values(self, values: Array) -> Ragged:
         columns = values[:, None] if values.ndim == 1 else values
         return Ragged(self.offsets, self.keys, np.ascontiguousarray(columns, np.float32))
@@ -75,8 +80,9 @@ class Ragged(NamedTuple):
         """Each list, followed by the same list of another."""
         if not len(other.keys):
             return self
-        both = Ragged.stack([self, other]).take(np.arange(2 * self.size).reshape(2, -1).T.ravel())
-        return both._replace(offsets=both.offsets[::2].copy())
+        if other.values.shape[1] != self.values.shape[1]:
+            raise ValueError("Lists with different columns cannot be joined")
+        return Ragged(*_joined(self, self._matching(other)))
 
     def where(self, keep: Bools) -> Ragged:
         entries = keep.nonzero()[0]
@@ -102,9 +108,7 @@ class Ragged(NamedTuple):
 
     def find(self, wanted: Ragged) -> Int64s:
         """For each entry of `wanted`, the last entry of the same list with its key, or -1."""
-        if wanted.size != self.size:
-            raise ValueError(f"{wanted.size} lists cannot be looked up in {self.size}")
-        return entries_of(self, wanted)
+        return entries_of(self, self._matching(wanted))
 
     def holds(self, wanted: Ragged) -> Bools:
         """Whether the same list has each key of `wanted`."""
@@ -112,7 +116,7 @@ class Ragged(NamedTuple):
 
     def sums_at(self, wanted: Ragged) -> Floats:
         """For each entry of `wanted`, the sum of the same list's values at its key, or NaN."""
-        return rows_of(_summed(self), self.find(wanted))
+        return _sums_at(self, self._matching(wanted))
 
     def totals(self) -> Floats:
         """Each list's sum of values."""
@@ -127,12 +131,17 @@ class Ragged(NamedTuple):
 
     def normalised(self) -> Ragged:
         """Values as shares of their list's total."""
-        return Ragged(self.offsets, self.keys, _shares(self))
+        return Ragged(self.offsets, self.keys, shares(self))
 
     def transposed(self, key_count: int) -> Ragged:
         """For each key, the lists that hold it, in order."""
         offsets, entries = group(self.keys, key_count)
         return Ragged(offsets, self.owners[entries].astype(np.int32), self.values[entries])
+
+    def _matching(self, other: Ragged) -> Ragged:
+        if len(other.offsets) != len(self.offsets):
+            raise ValueError(f"{other.size} lists cannot be paired with {self.size}")
+        return other
 
 
 def offsets_of(lengths: Array) -> Int64s:
@@ -169,6 +178,15 @@ def repeated(offsets: Int64s, keys: Int32s) -> Bools:
 
 
 @step
+def preload_list(lists: Ragged, index: int) -> None:
+    """Start fetching a list that is soon to be read, if there is such a list."""
+    if 0 <= index < len(lists.offsets) - 1:
+        first, stop = lists.offsets[index], lists.offsets[index + 1]
+        preload(lists.keys, first, stop)
+        preload(lists.values, first, stop if lists.values.size else first)
+
+
+@step
 def position(lists: Ragged, index: int, key: int) -> int:
     """The entry of a sorted list that has a key, or -1. It has no branch to mispredict."""
     place, size = lists.offsets[index], lists.offsets[index + 1] - lists.offsets[index]
@@ -195,8 +213,8 @@ def entries_of(lists: Ragged, wanted: Ragged) -> Int64s:
 
 
 @kernel
-def _summed(lists: Ragged) -> Floats:
-    """Each entry's values, plus those of the earlier entries with its key."""
+def _sums_at(lists: Ragged, wanted: Ragged) -> Floats:
+    # Each entry gains the values of the earlier entries with its key.
     table, sums = new_table(longest(lists.offsets)), lists.values.copy()
     for index in range(len(lists.offsets) - 1):
         start = lists.offsets[index]
@@ -205,7 +223,28 @@ def _summed(lists: Ragged) -> Floats:
             for column in range(sums.shape[1] if table[slot] >= start else 0):
                 sums[entry, column] += sums[table[slot], column]
             table[slot] = entry
-    return sums
+    return _rows_of(sums, entries_of(lists, wanted))
+
+
+@kernel
+def _joined(one: Ragged, other: Ragged) -> tuple[Int64s, Int32s, Floats]:
+    offsets, keys = np.empty_like(one.offsets), np.empty(len(one.keys) + len(other.keys), np.int32)
+    values = np.empty((len(keys), one.values.shape[1]), np.float32)
+    offsets[0] = end = 0
+    for index in range(len(offsets) - 1):
+        end = _append(one, index, keys, values, end)
+        offsets[index + 1] = end = _append(other, index, keys, values, end)
+    return offsets, keys, values
+
+
+@step
+def _append(lists: Ragged, index: int, keys: Int32s, values: Floats, end: int) -> int:
+    for entry in range(lists.offsets[index], lists.offsets[index + 1]):
+        keys[end] = lists.keys[entry]
+        for column in range(values.shape[1]):
+            values[end, column] = lists.values[entry, column]
+        end += 1
+    return end
 
 
 @kernel
@@ -230,14 +269,15 @@ def _totals(lists: Ragged) -> Floats:
 
 
 @kernel
-def _shares(lists: Ragged) -> Floats:
-    totals, shares = _totals(lists), np.empty_like(lists.values)
+def shares(lists: Ragged) -> Floats:
+    """The values of `Ragged.normalised`, for other kernels."""
+    totals, parts = _totals(lists), np.empty_like(lists.values)
     for index in range(len(totals)):
         for entry in range(lists.offsets[index], lists.offsets[index + 1]):
-            for column in range(shares.shape[1]):
+            for column in range(parts.shape[1]):
                 total = max(totals[index, column], np.float32(1e-30))
-                shares[entry, column] = lists.values[entry, column] / total
-    return shares
+                parts[entry, column] = lists.values[entry, column] / total
+    return parts
 
 
 @kernel
@@ -256,55 +296,13 @@ def _ranges(starts: Int64s, ends: Int64s) -> tuple[Int64s, Int64s]:
 @kernel
 def _rows_of(table: Floats, rows: Int64s) -> Floats:
     found = np.empty((len(rows), table.shape[1]), np.float32)
+    found.fill(np.nan)
+    # Whether a row is there is a toss-up, so those that are get listed first, with no branch.
+    places, count = np.empty(len(rows), np.uint64), 0
     for place in range(len(rows)):
-        present = 0 <= rows[place] < len(table)
-        for column in range(table.shape[1]):
-            found[place, column] = table[rows[place], column] if present else np.nan
+        places[np.uint64(count)] = place
+        count += (rows[place] >= 0) & (rows[place] < len(table))
+    for place in places[:count]:
+        for column in range(np.uint64(table.shape[1])):
+            found[place, column] = table[np.uint64(rows[place]), column]
     return found
-
-
-_LOWEST = -(2**63)
-_PLACES = 2**32 - 1
-
-
-@step
-def _replace_least(heap: Int64s, size: int, value: int) -> None:
-    parent, child = 0, 1
-    while child < size:
-        child += child + 1 < size and heap[child + 1] < heap[child]
-        if heap[child] >= value:
-            break
-        heap[parent] = heap[child]
-        parent, child = child, 2 * child + 1
-    heap[parent] = value
-
-
-@kernel
-def best(offsets: Int64s, scores: Floats, count: int) -> tuple[Int64s, Int64s]:
-    """`Ragged.best`, for other kernels."""
-    kept_offsets = np.empty(len(offsets), np.int64)
-    kept = np.empty(min(len(scores), count * (len(offsets) - 1)), np.int64)
-    heap = np.empty(min(count, longest(offsets)), np.int64)
-    bits = scores.view(np.int32)
-    kept_offsets[0] = end = 0
-    for index in range(len(offsets) - 1):
-        start, stop = offsets[index], offsets[index + 1]
-        size = min(count, stop - start)
-        for place in range(size):
-            heap[place] = _LOWEST
-        usable, floor = 0, np.float32(-np.inf)
-        for entry in range(np.uint64(start), np.uint64(stop if size else start)):
-            if scores[entry] > floor:
-                # One integer that sorts by score, then by earlier place.
-                ordered = bits[entry] if bits[entry] >= 0 else -(bits[entry] & 0x7FFFFFFF)
-                _replace_least(heap, size, (ordered << 32) | (_PLACES - (np.int64(entry) - start)))
-                usable += 1
-                if usable >= size:
-                    floor = scores[start + _PLACES - (heap[0] & _PLACES)]
-        for place in range(size - 1, -1, -1):
-            if place < usable:
-                kept[end + place] = start + _PLACES - (heap[0] & _PLACES)
-            _replace_least(heap, place, heap[place])
-        end += min(size, usable)
-        kept_offsets[index + 1] = end
-    return kept_offsets, kept[:end]

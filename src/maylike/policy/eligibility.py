@@ -12,15 +12,15 @@ from maylike.data.catalogue import FILTERS_KEPT, Catalogue
 from maylike.data.demands import DemandType
 from maylike.data.filters import Selection
 from maylike.data.histories import BOOK, DAY, DISLIKE
-from maylike.data.profile import stated
 from maylike.data.queries import Queries
 from maylike.kernels.arrays import Array, Bools, Doubles, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel
-from maylike.kernels.ragged import Ragged, ranges, rows_of
+from maylike.kernels.ragged import Ragged, rows_of
 from maylike.kernels.slots import locate, longest, new_table
 
 # A chance below any that an expert gives.
 FAINT = 1e-20
+_NO_BOOKINGS = np.empty(0, np.int32)
 
 # The demands that are allowed, the items that pass whatever the types, and the first in order.
 type Stock = tuple[Bools, Bools, Int32s]
@@ -102,12 +102,8 @@ class Eligibility:
     def of(shelf: Shelf, queries: Queries, policy: Policy, repeats: bool) -> Eligibility:
         """Disliked and excluded demands are barred, and without `repeats` so are seen items."""
         past, catalogue = queries.histories, shelf.catalogue
-        barring = (past.actions == DISLIKE) & (past.demands >= 0)
-        if not repeats:
-            barring |= past.shows_interest & catalogue.is_item.take(past.demands, mode="clip")
-        events = barring.nonzero()[0]
-        no_values = np.empty((len(events), 0), np.float32)
-        barred = Ragged(events.searchsorted(past.offsets), past.demands[events], no_values)
+        events = past.offsets, past.demands, past.actions, past.shows_interest
+        barred = Ragged(*_barred(*events, catalogue.is_item, repeats))
         eligibility = Eligibility(shelf, queries, policy, *shelf.stock(policy), barred)
         if not policy.exclude:
             return eligibility
@@ -129,9 +125,8 @@ class Eligibility:
 
     @cached_property
     def _bars(self) -> tuple[Array, ...]:
-        booked = Ragged.empty(len(self.queries)) if self._booked is None else self._booked
         rivals = self.shelf.rivals(self.policy.rivals)
-        return self.allowed, *self.barred[:2], rivals, *booked[:2]
+        return self.allowed, *self.barred[:2], rivals, *self._booked
 
     @cached_property
     def _is_placed(self) -> bool:
@@ -166,20 +161,16 @@ class Eligibility:
 
     def filling(self, count: int, thinned: Callable[[Ragged], Ragged] | None = None) -> Ragged:
         """The first spares, among which `count` pass for each request if that many do at all."""
-        depths = np.minimum(count + self.barred.lengths, len(self.spares))
-        is_simple = self._booked is None and not self._is_placed
+        if thinned is None and not len(self._booked[1]) and not self._is_placed:
+            return Ragged(*_firsts(self.spares, count + self.barred.lengths))
+        depths = count + self.barred.lengths
         while True:
-            offsets, places = ranges(np.zeros_like(depths), depths)
-            spares = Ragged(
-                offsets, self.spares[places], (FAINT / (1 + places[:, None])).astype(np.float32)
-            )
-            if is_simple and thinned is None:
-                return spares
+            spares = Ragged(*_firsts(self.spares, depths))
             spares = (thinned or (lambda lists: lists))(spares.where(self.passes(spares)))
             is_short = (spares.lengths < count) & (depths < len(self.spares))
             if not is_short.any():
                 return spares.where(spares.ranks < count)
-            depths = np.where(is_short, np.minimum(4 * depths, len(self.spares)), depths)
+            depths = np.where(is_short, 4 * depths, depths)
 
     @cached_property
     def _points(self) -> Floats:
@@ -190,34 +181,86 @@ class Eligibility:
         return request_days(self.queries)
 
     @cached_property
-    def _booked(self) -> Ragged | None:
-        """The rivals' numbers of each user's standing bookings for the trip in question."""
-        past, catalogue = self.queries.histories, self.shelf.catalogue
-        events = (past.shows_interest & (past.actions == BOOK)).nonzero()[0]
-        if not len(events):
-            return None
-        numbers = self.shelf.rivals(self.policy.rivals)[catalogue.groups_in(past)[events]]
-        owners, booked_on = past.owners[events], past.times[events] / DAY
-        starts = booked_on + past.starts_in[events]
-        ends = np.where(
-            np.isnan(past.ends_in[events]), starts + 1, booked_on + past.ends_in[events]
-        )
-        first, last = self._days[owners].T
-        is_dated = np.array([each is not None for each in stated(self.queries, "starts")])[owners]
-        # With the trip's dates given, only a booking on the same days is in the way.
-        is_apart = is_dated & ((first >= ends) | (np.maximum(last, first + 1) <= starts))
-        is_over = self.queries.times[owners] / DAY > np.where(
-            np.isnan(ends), booked_on + self.policy.booked_days, ends
-        )
-        standing = (numbers >= 0) & ~is_apart & ~is_over
-        lengths = np.bincount(owners[standing], minlength=len(past))
-        return Ragged.of(lengths, numbers[standing]).distinct()
+    def _booked(self) -> tuple[Int64s, Int32s]:
+        """Offsets, and the rivals' numbers of each user's bookings that stand in the way."""
+        queries, past = self.queries, self.queries.histories
+        if BOOK not in past.actions:
+            return np.zeros_like(past.offsets), _NO_BOOKINGS
+        numbers = self.shelf.rivals(self.policy.rivals)[self.shelf.catalogue.groups_in(past)]
+        numbers[~past.shows_interest | (past.actions != BOOK)] = -1
+        trips = np.full((len(queries), 2), np.nan)
+        if (starts := queries.context.get("starts")) is not None:
+            is_dated = np.array([each is not None for each in starts])
+            trips[is_dated] = self._days[is_dated]
+        dates = past.times, past.starts_in, past.ends_in
+        lasting = float(self.policy.booked_days)
+        return _standing(past.offsets, numbers, *dates, queries.times, trips, lasting)
 
 
 def for_each(queries: Queries, demands: Int32s) -> Ragged:
     """The same list for each request."""
     keys = np.tile(demands, len(queries))
     return Ragged.of(np.full(len(queries), len(demands)), keys, np.full(len(keys), FAINT))
+
+
+@kernel
+def _barred(
+    offsets: Int64s, demands: Int32s, actions: Int32s, shows_interest: Bools, is_item: Bools,
+    repeats: bool,
+) -> tuple[Int64s, Int32s, Floats]:  # fmt: skip
+    bounds, keys = np.empty_like(offsets), np.empty(len(demands), np.int32)
+    bounds[0] = end = 0
+    for history in range(len(offsets) - 1):
+        for event in range(offsets[history], offsets[history + 1]):
+            keys[end] = demand = demands[event]
+            if 0 <= demand < len(is_item):
+                is_repeat = shows_interest[event] and is_item[demand]
+                end += actions[event] == DISLIKE or (is_repeat and not repeats)
+        bounds[history + 1] = end
+    return bounds, keys[:end], np.empty((end, 0), np.float32)
+
+
+@kernel
+def _standing(
+    offsets: Int64s, numbers: Int32s, times: Int64s, starts_in: Floats, ends_in: Floats,
+    now: Int64s, trips: Doubles, lasting: float,
+) -> tuple[Int64s, Int32s]:  # fmt: skip
+    """Each history's distinct `numbers`, of the bookings that are in the way of its trip.
+
+    A booking with no dates lasts for `lasting` days. A request's trip is NaN if it names none.
+    """
+    bounds, kept = np.empty_like(offsets), np.empty(len(numbers), np.int32)
+    table = new_table(longest(offsets))
+    bounds[0] = end = 0
+    for query in range(len(now)):
+        first, last = trips[query, 0], max(trips[query, 1], trips[query, 0] + 1)
+        for event in range(offsets[query], offsets[query + 1]):
+            booked_on = times[event] / DAY
+            starts = booked_on + starts_in[event]
+            ends = starts + 1 if np.isnan(ends_in[event]) else booked_on + ends_in[event]
+            is_over = now[query] / DAY > (booked_on + lasting if np.isnan(ends) else ends)
+            if numbers[event] < 0 or is_over or first >= ends or last <= starts:
+                continue
+            slot = locate(table, kept, bounds[query], numbers[event])
+            if table[slot] < bounds[query]:
+                table[slot], kept[end], end = end, numbers[event], end + 1
+        bounds[query + 1] = end
+    return bounds, kept[:end]
+
+
+@kernel
+def _firsts(spares: Int32s, depths: Int64s) -> tuple[Int64s, Int32s, Floats]:
+    """For each request, the spares down to its depth, with faint chances in their order."""
+    offsets = np.empty(len(depths) + 1, np.int64)
+    offsets[0] = 0
+    for query in range(len(depths)):
+        offsets[query + 1] = offsets[query] + min(depths[query], len(spares))
+    keys, chances = np.empty(offsets[-1], np.int32), np.empty((offsets[-1], 1), np.float32)
+    for query in range(len(depths)):
+        start = np.uint64(offsets[query])
+        for place in range(np.uint64(offsets[query + 1] - offsets[query])):
+            keys[start + place], chances[start + place, 0] = spares[place], FAINT / (1.0 + place)
+    return offsets, keys, chances
 
 
 @kernel

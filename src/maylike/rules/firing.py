@@ -7,7 +7,8 @@ import numpy as np
 from maylike.data.histories import BOOK, DAY
 from maylike.kernels.arrays import Array, Bools, Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel, step
-from maylike.kernels.ragged import Ragged, best
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.sorting import best
 
 # A request's triggers are sought among this many of its latest events.
 EVENTS_BACK = 500
