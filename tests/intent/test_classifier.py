@@ -1,8 +1,10 @@
+import pickle
+
 import numpy as np
 import pytest
 
 from maylike import InputError
-from maylike.intent import IntentClassifier
+from maylike.intent import IntentClassifier, classifier, numbering
 
 RANDOM = np.random.default_rng(0)
 PAGES = RANDOM.integers(30, size=(900, 4))
@@ -40,6 +42,20 @@ def test_pages_are_put_in_time_order_and_an_id_may_be_text_or_a_number(fitted):
     ordered = fitted.predict_proba([[0, 1], [2, 4]], times=[[0, 90], [5, 7]])
     mixed = fitted.predict_proba([["1", 0.0], [4, "2"]], times=[[90, 0], [7, 5]])
     assert mixed.tolist() == ordered.tolist()
+    assert fitted.transform([[" 4 "]]).tolist() == fitted.transform([[4]]).tolist()
+
+
+def test_many_sequences_get_the_same_answers_in_batches(fitted, monkeypatch):
+    more = {"dwell": DWELL, "times": DWELL}
+    at_once = fitted.predict_proba(PAGES, **more)
+    monkeypatch.setattr(classifier, "BATCH", 64)
+    np.testing.assert_array_equal(fitted.predict_proba(PAGES, **more), at_once)
+
+
+def test_a_pickled_classifier_knows_its_pages_where_text_has_other_hashes(fitted, monkeypatch):
+    before, pickled = fitted.predict_proba(PAGES), pickle.dumps(fitted)
+    monkeypatch.setattr(numbering, "hash", lambda text: hash((text, 1)), raising=False)
+    np.testing.assert_array_equal(pickle.loads(pickled).predict_proba(PAGES), before)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from shoppers import QUICK, site
 
 import maylike
 from maylike.evaluation.metrics import calibration_error
+from maylike.intent.opinions import LIKENESS
 
 SITE, FRESH = site(), site(users=2000, seed=1)
 NEW_PAGE = [{"item": "fresh", "series": "s3"}]
@@ -110,6 +111,15 @@ def test_an_unseen_page_counts_through_its_attributes(model):
     assert later.intent(["fresh"])[0].label == "s3"
     assert later.user_vectors([{"user": "u", "item": "fresh"}])["vector"].to_numpy().any()
     assert later.intent(["s1-1"]) == model.intent(["s1-1"])
+
+
+def test_a_page_is_likest_to_the_label_whose_pages_it_is_viewed_with():
+    is_listed = ~pl.col("item").str.ends_with("-9")
+    model = maylike.train(SITE.events, SITE.items.filter(is_listed), labels=SITE.labels, **QUICK)
+    asked = pl.DataFrame({"user": range(4), "item": [f"s{series}-9" for series in range(4)]})
+    queries, intent = model.batch(asked, None).queries(np.arange(4)), model.intent_model
+    likest = intent.opinions(queries, intent.visits(queries))[LIKENESS].argmax(axis=1)
+    assert [intent.labels[label] for label in likest] == ["s0", "s1", "s2", "s3"]
 
 
 def test_an_attribute_counts_even_if_its_values_are_not_the_labels():

@@ -12,8 +12,8 @@ from maylike.data.places import Places
 from maylike.embeddings.index import Index, unit_rows
 from maylike.embeddings.neighbourhoods import neighbourhoods
 from maylike.kernels.arrays import Floats, Int32s
-from maylike.kernels.jit import kernel
-from maylike.kernels.lanes import Width, aligned_rows, filled, load, store, width_of
+from maylike.kernels.jit import kernel, step
+from maylike.kernels.lanes import Lanes, Width, aligned_rows, filled, load, store, width_of
 from maylike.kernels.pool import pooled
 from maylike.kernels.ragged import Ragged
 from maylike.kernels.threads import in_parallel, spans
@@ -103,8 +103,13 @@ def _cosines(vectors: Ragged, items: Int32s, others: Ragged, trait_count: int) -
 @kernel
 def _add_up(lists: Ragged, rows: Floats, sums: Floats, width: Width) -> None:
     for index in range(len(sums)):
-        running = filled(np.float32(0), width)
-        for entry in range(lists.offsets[index], lists.offsets[index + 1]):
-            if lists.keys[entry] < len(rows):
-                running = running + load(rows, lists.keys[entry], width) * lists.values[entry, 0]
-        store(sums, index, running)
+        store(sums, index, weighted_sum(lists, index, rows, width))
+
+
+@step
+def weighted_sum(lists: Ragged, index: int, rows: Floats, width: Width) -> Lanes:
+    running = filled(np.float32(0), width)
+    for entry in range(lists.offsets[index], lists.offsets[index + 1]):
+        if lists.keys[entry] < len(rows):
+            running = running + load(rows, lists.keys[entry], width) * lists.values[entry, 0]
+    return running

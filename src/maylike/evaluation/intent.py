@@ -30,7 +30,8 @@ from maylike.intent.blend import log_losses
 from maylike.intent.embedding import mean_vectors
 from maylike.intent.examples import Examples
 from maylike.intent.fitting import fit_intent, held_out, pretrained
-from maylike.intent.model import BAG, EMBEDDING, LOG_SHARE, PRIOR, SEQUENCE, IntentModel
+from maylike.intent.model import IntentModel
+from maylike.intent.opinions import BAG, EMBEDDING, LOG_SHARE, PRIOR, SEQUENCE
 from maylike.intent.weighing import Weighing
 from maylike.kernels.arrays import Floats
 from maylike.progress import Progress, silent

@@ -1,6 +1,7 @@
 """A weighted bag of pages, which remembers the particulars that a mean of vectors blurs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from maylike.intent.embedding import softmax_errors
 from maylike.intent.pages import Pages
 from maylike.kernels.arrays import Floats, Int32s, Int64s
 from maylike.kernels.jit import kernel, step
-from maylike.kernels.ragged import Ragged
+from maylike.kernels.ragged import Ragged, position
 from maylike.kernels.threads import in_parallel
 
 EPOCHS, RATE, FIRST_SQUARES = 8, 1.0, 4.0
@@ -53,11 +54,11 @@ class Bag:
         # Late, since it is slow to import and most commands do not need it.
         from scipy.sparse import csr_array
 
-        bag = Bag(Ragged.empty(0), np.unique(_steps(visits)), len(log_prior), fade)
+        bag = Bag(Ragged.empty(0), _steps(visits), len(log_prior), fade)
         each, count = bag.cues(visits, pages), len(pages.is_learned) + len(bag.steps)
-        by_visit = each._replace(offsets=each.offsets[visits.offsets])
-        cues = by_visit.distinct()
-        cues = cues.with_values(by_visit.sums_at(cues))
+        repeated = by_history(each, visits)
+        cues = repeated.distinct()
+        cues = cues.with_values(repeated.sums_at(cues))
         together = csr_array(
             (np.ones(len(cues.keys)), (cues.keys, labels[cues.owners])), (count, len(log_prior))
         )
@@ -82,26 +83,32 @@ class Bag:
     def cues(self, visits: Ragged, pages: Pages) -> Ragged:
         """The cues of each visit, with their weight in each view."""
         sizes = pages.trained, len(pages.is_learned)
-        return Ragged(*_cues(visits, pages.parts, *sizes, self.steps, self.fade))
+        return Ragged(*_cues(visits, pages.parts, *sizes, self._followers, self.fade))
 
-    def logits(self, visits: Ragged, cues: Ragged) -> Floats:
-        """By view, history and label."""
-        by_history = Ragged(cues.offsets[visits.offsets], cues.keys, cues.values)
-        return tallies(by_history, self.votes, self.classes)
+    @cached_property
+    def _followers(self) -> Ragged:
+        """`steps` as a list of first pages, and then a list for each page of those after it."""
+        previous, pages = np.divmod(self.steps, 2**32)
+        return Ragged.of(np.bincount(previous + 1), pages)
+
+
+def by_history(cues: Ragged, visits: Ragged) -> Ragged:
+    return Ragged(cues.offsets[visits.offsets], cues.keys, cues.values)
 
 
 @kernel
 def tallies(lists: Ragged, votes: Ragged, classes: int) -> Floats:
     """By column, list and label: the sum over the list's keys of their value times their vote."""
     sums = np.zeros((votes.values.shape[1], len(lists.offsets) - 1, classes), np.float32)
-    for column in range(sums.shape[0]):
-        for index in range(sums.shape[1]):
-            _add_votes(lists, index, votes, column, sums[column, index])
+    for index in range(sums.shape[1]):
+        for column in range(sums.shape[0]):
+            add_votes(lists, index, votes, column, sums[column, index])
     return sums
 
 
 @step
-def _add_votes(lists: Ragged, index: int, votes: Ragged, column: int, sums: Floats) -> None:
+def add_votes(lists: Ragged, index: int, votes: Ragged, column: int, sums: Floats) -> None:
+    """One list's part of `tallies`."""
     for entry in range(lists.offsets[index], lists.offsets[index + 1]):
         key, value = lists.keys[entry], lists.values[entry, column]
         if value and key < len(votes.offsets) - 1:
@@ -109,48 +116,46 @@ def _add_votes(lists: Ragged, index: int, votes: Ragged, column: int, sums: Floa
                 sums[np.uint32(votes.keys[vote])] += value * votes.values[vote, column]
 
 
-@kernel
 def _steps(visits: Ragged) -> Int64s:
-    """A number for each visit's page and the page before it. A first page follows page -1."""
-    steps = np.empty(len(visits.keys), np.int64)
-    for history in range(len(visits.offsets) - 1):
-        previous = -1
-        for visit in range(visits.offsets[history], visits.offsets[history + 1]):
-            steps[visit] = previous * 2**32 + visits.keys[visit]
-            previous = visits.keys[visit]
-    return steps
+    """Each distinct step from page to page as a number, sorted. A first page follows page -1."""
+    previous = np.where(visits.ranks > 0, np.roll(visits.keys, 1), -1)
+    steps = np.sort(previous.astype(np.int64) * 2**32 + visits.keys)
+    # Several times as fast as `np.unique`, which hashes.
+    return steps[np.diff(steps, append=2**63 - 1) != 0]
 
 
 @kernel
 def _cues(
-    visits: Ragged, parts: Ragged, first_trait: int, first_step: int, known_steps: Int64s,
-    fade: float,
-) -> tuple[Int64s, Int32s, Floats]:  # fmt: skip
+    visits: Ragged, parts: Ragged, first_trait: int, first_step: int, followers: Ragged, fade: float
+) -> tuple[Int64s, Int32s, Floats]:
     room = 0
     for page in visits.keys:
         room += parts.offsets[page + 1] - parts.offsets[page] + 1
     offsets = np.empty(len(visits.keys) + 1, np.int64)
     keys = np.empty(room, np.int32)
     values = np.empty((room, VIEWS), np.float32)
-    offsets[0] = end = history = 0
-    for visit, taken in enumerate(_steps(visits)):
-        while visits.offsets[history + 1] <= visit:
-            history += 1
-        page, fading = visits.keys[visit], fade ** (visits.offsets[history + 1] - 1 - visit)
-        weights = np.float64(visits.values[visit, 0]), fading * (fading > _NEGLIGIBLE), 1.0
-        for part in range(parts.offsets[page], parts.offsets[page + 1]):
-            keys[end] = parts.keys[part]
-            for view, weight in enumerate(weights):
-                values[end, view] = weight * (TRAIT_WEIGHT if keys[end] >= first_trait else 1)
-            end += 1
-        place = np.searchsorted(known_steps, taken)
-        if place < len(known_steps) and known_steps[place] == taken:
-            keys[end] = first_step + place
-            for view, weight in enumerate(weights):
-                # Where a visitor came in says why they came, and that does not fade.
-                values[end, view] = 1 if taken < 0 else weight * STEP_WEIGHT
-            end += 1
-        offsets[visit + 1] = end
+    offsets[0] = end = 0
+    for history in range(len(visits.offsets) - 1):
+        previous, stop = -1, visits.offsets[history + 1]
+        for visit in range(visits.offsets[history], stop):
+            page, fading = visits.keys[visit], fade ** (stop - 1 - visit)
+            weights = np.float64(visits.values[visit, 0]), fading * (fading > _NEGLIGIBLE), 1.0
+            for part in range(parts.offsets[page], parts.offsets[page + 1]):
+                keys[end] = parts.keys[part]
+                for view in range(VIEWS):
+                    values[end, view] = weights[view] * (
+                        TRAIT_WEIGHT if keys[end] >= first_trait else 1
+                    )
+                end += 1
+            is_followed = previous + 2 < len(followers.offsets)
+            taken = position(followers, previous + 1, page) if is_followed else -1
+            if taken >= 0:
+                keys[end] = first_step + taken
+                for view in range(VIEWS):
+                    # Where a visitor came in says why they came, and that does not fade.
+                    values[end, view] = 1 if previous < 0 else weights[view] * STEP_WEIGHT
+                end += 1
+            offsets[visit + 1], previous = end, page
     return offsets, keys[:end], values[:end]
 
 
@@ -166,9 +171,11 @@ def _descend(
     rate: np.float32,
 ) -> None:
     """One epoch of Adagrad."""
+    errors = np.empty_like(log_prior)
     for example in order:
-        errors = log_prior.copy()
-        _add_votes(cues, example, votes, 0, errors)
+        for label in range(len(errors)):
+            errors[label] = log_prior[label]
+        add_votes(cues, example, votes, 0, errors)
         softmax_errors(errors, labels[example])
         for entry in range(cues.offsets[example], cues.offsets[example + 1]):
             cue, value = cues.keys[entry], cues.values[entry, 0]

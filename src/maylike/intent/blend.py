@@ -1,18 +1,21 @@
 """Weighs several opinions of the labels into one calibrated probability."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from maylike.kernels.arrays import Array, Doubles, Floats, Int32s
 
 # The precision of the prior that holds the weights near their start when examples are few, for
 # an opinion whose logits have a variance of 1.
 PULL = 4.0
+# Fitting ends once a step promises to gain less than this for each example.
+_NEAR_ENOUGH, _MOST_STEPS = 1e-5, 50
 
 
 def softmax(logits: Array) -> Array:
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
+    # NumPy is slow to reduce short rows, but for `argmax` and `einsum`.
+    powers = np.exp(logits - logits[np.arange(len(logits)), logits.argmax(axis=1), None])
+    powers /= np.einsum("ij->i", powers)[:, None]
+    return powers
 
 
 def log_losses(probabilities: Floats, labels: Int32s) -> Doubles:
@@ -21,38 +24,41 @@ def log_losses(probabilities: Floats, labels: Int32s) -> Doubles:
     return -np.log(np.maximum(given, 1e-6), dtype=np.float64)
 
 
-def blended(opinions: Floats, weights: Floats) -> Floats:
+def blended(opinions: Array, weights: Array) -> Array:
     """Logits by request and label, from `opinions[opinion, request, label]`."""
     return (weights @ opinions.reshape(len(weights), -1)).reshape(opinions.shape[1:])
 
 
 def fit_blend(opinions: Floats, labels: Int32s, start: Floats) -> Floats:
-    """The weights under which held-out labels are likeliest. With one opinion, a temperature."""
-    # Late, since it is slow to import and most commands do not need it.
-    from scipy.optimize import minimize
+    """The weights under which held-out labels are likeliest. With one opinion, a temperature.
 
-    rows = np.arange(len(labels))
-    flat = opinions.reshape(len(start), -1).astype(np.float64)
-    pulls = PULL * opinions.var(axis=2).mean(axis=1)
+    By Newton's method, since the opinions are much alike, which slows one that is blind to that.
+    """
+    rows, ones = np.arange(len(labels)), np.ones(opinions.shape[2])
+    # A shift in all of a request's logits changes nothing, and would only cost precision.
+    centred = opinions - (opinions @ (ones / len(ones)))[:, :, None]
+    flat = centred.reshape(len(start), -1)
+    pulls = PULL * np.einsum("ij,ij->i", flat, flat) / flat.shape[1] + 1e-6
+    truths = centred[:, rows, labels].sum(axis=1)
 
     def cost(weights: Doubles) -> tuple[float, Doubles]:
-        logits = (weights @ flat).reshape(opinions.shape[1:])
-        errors = softmax(logits)
+        logits = blended(centred, weights)
+        chances = softmax(logits)
         # The likeliest label's probability gives the normaliser, and cannot underflow.
-        loss = (logits.max(axis=1) - np.log(errors.max(axis=1)) - logits[rows, labels]).sum()
-        errors[rows, labels] -= 1
-        gap = weights - start
-        return float(loss + pulls @ gap**2 / 2), flat @ errors.ravel() + pulls * gap
+        likeliest = rows, logits.argmax(axis=1)
+        loss = (logits[likeliest] - np.log(chances[likeliest])).sum() - weights @ truths
+        return loss + pulls @ (weights - start) ** 2 / 2, chances
 
-    def curvature(weights: Doubles) -> Doubles:
-        chances = softmax((weights @ flat).reshape(opinions.shape[1:]))
+    weights = start.astype(np.float64)
+    loss, chances = cost(weights)
+    for _ in range(_MOST_STEPS):
         weighed = flat * chances.ravel()
-        means = weighed.reshape(opinions.shape).sum(axis=2)
-        return weighed @ flat.T - means @ means.T + np.diag(pulls + 1e-6)
-
-    # The opinions are much alike, which slows a method that does not know the curvature.
-    with threadpool_limits(1, "blas"):
-        found = minimize(
-            cost, start.astype(np.float64), (), "trust-exact", True, curvature, tol=1e-4 * len(rows)
-        )
-    return found.x.astype(np.float32)
+        means = weighed.reshape(centred.shape) @ ones
+        slope = means.sum(axis=1) - truths + pulls * (weights - start)
+        move = np.linalg.solve(weighed @ flat.T - means @ means.T + np.diag(pulls), slope)
+        if slope @ move < _NEAR_ENOUGH * len(rows):
+            break
+        while (tried := cost(weights - move))[0] > loss:
+            move /= 2
+        weights, (loss, chances) = weights - move, tried
+    return weights.astype(np.float32)

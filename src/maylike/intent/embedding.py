@@ -139,6 +139,12 @@ def _thin(visits: Ragged, start: int, stop: int, state: int, shares: Floats) -> 
 @step
 def softmax_errors(logits: Floats, label: int) -> None:
     """Turn logits into the gradient of the log loss: probabilities, less 1 at the true label."""
+    to_probabilities(logits)
+    logits[label] -= 1
+
+
+@step
+def to_probabilities(logits: Floats) -> None:
     highest, mass = logits[0], np.float32(0)
     for logit in logits:
         highest = max(highest, logit)
@@ -148,4 +154,3 @@ def softmax_errors(logits: Floats, label: int) -> None:
         mass += logits[index]
     for index in range(len(logits)):
         logits[index] /= mass
-    logits[label] -= 1

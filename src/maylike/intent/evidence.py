@@ -48,12 +48,14 @@ def worded(
     """`pages` and `weights` are a row of `heaviest`, and `excuse` is the reason if it is empty."""
     if not weights[0]:
         return Intent(label, probability, excuse)
-    pages = pages[: len(pages) - weights.count(0)]
-    titles = [catalogue.titles[page] for page in pages]
-    shown = tuple(
-        map(Evidence, [catalogue.ids[page] for page in pages], titles, weights, strict=False)
-    )
-    return Intent(label, probability, "Suggested by " + "; ".join(dict.fromkeys(titles)), shown)
+    ids, titles = catalogue.ids, catalogue.titles
+    shown = [
+        Evidence(ids[page], titles[page], weight)
+        for page, weight in zip(pages, weights, strict=True)
+        if weight
+    ]
+    named = "; ".join({page.title: None for page in shown})
+    return Intent(label, probability, f"Suggested by {named}", tuple(shown))
 
 
 @kernel

@@ -14,16 +14,20 @@ from maylike.data.queries import Queries
 from maylike.embeddings.embedding import Embedding
 from maylike.embeddings.schedule import USUAL_EXPONENT, Plan
 from maylike.errors import InputError, NothingToLearn
-from maylike.intent.bag import FADE, VIEWS, Bag
+from maylike.intent.bag import FADE, VIEWS, Bag, by_history, tallies
 from maylike.intent.blend import blended, fit_blend, log_losses, softmax
 from maylike.intent.embedding import SequenceEmbedding
 from maylike.intent.examples import Examples, item_column
-from maylike.intent.model import BAG, EMBEDDING, OPINIONS, PRIOR, SEQUENCE, IntentModel, own_shares
+from maylike.intent.model import IntentModel
+from maylike.intent.opinions import BAG, EMBEDDING, OPINIONS, PRIOR, SEQUENCE, add_own_shares
 from maylike.intent.outlook import outlook_of
 from maylike.intent.pages import Pages, naming_column
+from maylike.intent.prior import current_log_prior, overall_log_prior
 from maylike.intent.weighing import LEAST_DWELL, Weighing
 from maylike.kernels.arrays import Bools, Floats
 from maylike.kernels.lanes import aligned_rows
+from maylike.kernels.ragged import Ragged
+from maylike.kernels.threads import in_parallel, thread_count
 from maylike.parts import held
 from maylike.progress import Report, part_of, silent
 from maylike.sequence.classifier import SequenceClassifier
@@ -96,15 +100,18 @@ def fit_intent(
     trial = replace(whole, examples=examples[~is_check][-TRIAL_EXAMPLES:])
     weighing = _choose_weighing(trial, examples[is_check], part_of(report, 0, 3))
     sequence = whole.sequence(is_check, part_of(report, 1, 3)) if has_sequence else None
-    blend = np.zeros(len(OPINIONS), np.float32)
-    blend[[PRIOR, EMBEDDING, BAG]] = 1, 0.5, 0.5
-    opinions, labels = [], []
-    for fold in _folds(examples):
-        rehearsal = replace(whole, examples=examples[~fold]).model(weighing, blend, None)
+    folds = list(_folds(examples))
+    # A rehearsal for each fold and the model itself share the threads.
+    threads = max(thread_count(config.threads) // (len(folds) + 1), 1)
+    whole = replace(whole, config=msgspec.structs.replace(config, threads=threads))
+    materials = [whole, *(replace(whole, examples=examples[~fold]) for fold in folds)]
+    model, *rehearsals = in_parallel(
+        lambda each: each.model(weighing), materials, config.threads, part_of(report, 2, 3)
+    )
+    blend, opinions, labels = model.blend, [], [examples.labels[fold] for fold in folds]
+    for rehearsal, fold in zip(rehearsals, folds, strict=True):
         asked = examples[fold].queries()
         opinions.append(rehearsal.opinions(asked, rehearsal.visits(asked)))
-        labels.append(examples.labels[fold])
-        report(2 / 3)
 
     study = IntentStudy(len(examples), len(examples.names), weighing, bool(vectors.any()))
     if labels:
@@ -125,7 +132,7 @@ def fit_intent(
             prior_accuracy=float((heard[PRIOR].argmax(axis=1) == truth).mean()),
             sequence=config.sequence.kind if has_sequence else None,
         )
-    return whole.model(weighing, blend, sequence), study
+    return replace(model, blend=blend, sequence=sequence), study
 
 
 def held_out(examples: Examples) -> Bools:
@@ -144,11 +151,6 @@ def _folds(examples: Examples) -> Iterator[Bools]:
         if taken.sum() < enough and fold.any():
             yield fold
             taken = taken | fold
-
-
-def log_prior_of(examples: Examples) -> Floats:
-    counts = np.bincount(examples.labels, minlength=len(examples.names)) + 0.5
-    return np.log(counts / counts.sum()).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -172,13 +174,18 @@ class _Material:
         is_seen[past.demands[past.shows_interest]] = True
         return Pages.of(self.catalogue, is_seen, self.examples.names, self.column)
 
-    def bag(self, weighing: Weighing, views: int = VIEWS) -> Bag:
-        pages, examples = self.pages, self.examples
-        visits = weighing.visits(self.queries.histories, pages.is_known)
+    @cached_property
+    def log_prior(self) -> Floats:
+        return overall_log_prior(self.examples.labels, len(self.examples.names))
+
+    def bag(self, visits: Ragged, views: int = VIEWS) -> Bag:
         random = np.random.default_rng(self.config.seed)
         fade = FADE if self.config.intent.recency else 1.0
-        data = visits, examples.labels, log_prior_of(examples), pages
+        data = visits, self.examples.labels, self.log_prior, self.pages
         return Bag.fit(*data, random, fade, views, self.config.threads)
+
+    def visits(self, weighing: Weighing) -> Ragged:
+        return weighing.visits(self.queries.histories, self.pages.is_known)
 
     def sequence(self, is_check: Bools, report: Report) -> SequenceClassifier:
         if not is_check.any():
@@ -191,30 +198,29 @@ class _Material:
             self.queries, labels, classes, is_check, self.catalogue, self.config, report
         )
 
-    def model(
-        self, weighing: Weighing, blend: Floats, sequence: SequenceClassifier | None
-    ) -> IntentModel:
-        pages, examples, dim = self.pages, self.examples, self.config.intent.dim
-        visits = weighing.visits(self.queries.histories, pages.is_known)
+    def model(self, weighing: Weighing) -> IntentModel:
+        """With no network, and a blend that is only a guess."""
+        pages, labels, names = self.pages, self.examples.labels, self.examples.names
+        visits, dim = self.visits(weighing), self.config.intent.dim
         start = np.pad(self.vectors, ((0, len(pages.is_learned) - len(self.vectors)), (0, 0)))
-        log_prior, random = log_prior_of(examples), np.random.default_rng(self.config.seed)
-        embedding = SequenceEmbedding.fit(
-            visits, examples.labels, log_prior, pages.parts, start, dim, random
-        )
-        bag = self.bag(weighing)
-        outlook = outlook_of(visits, examples.labels, log_prior, pages.trained)
+        random = np.random.default_rng(self.config.seed)
         return IntentModel(
-            examples.names,
-            log_prior,
+            names,
+            current_log_prior(labels, len(names)),
             weighing,
             pages,
-            embedding,
+            SequenceEmbedding.fit(visits, labels, self.log_prior, pages.parts, start, dim, random),
             dim,
-            bag,
-            outlook,
-            blend,
-            sequence,
+            self.bag(visits),
+            outlook_of(visits, labels, self.log_prior, pages.trained),
+            _first_blend(),
         )
+
+
+def _first_blend() -> Floats:
+    blend = np.zeros(len(OPINIONS), np.float32)
+    blend[[PRIOR, EMBEDDING, BAG]] = 1, 0.5, 0.5
+    return blend
 
 
 def _choose_weighing(trial: _Material, checks: Examples, report: Report) -> Weighing:
@@ -224,16 +230,16 @@ def _choose_weighing(trial: _Material, checks: Examples, report: Report) -> Weig
     best = Weighing(usual_dwell, **middles)
     if len(checks) < LEAST_JUDGES:
         return best
-    asked, pages = checks.queries().histories, trial.pages
-    log_prior = log_prior_of(trial.examples)
+    asked, pages, log_prior = checks.queries().histories, trial.pages, trial.log_prior
 
     @cache
     def loss(weighing: Weighing) -> float:
         visits = weighing.visits(asked, pages.is_known)
-        bag = trial.bag(weighing, views=1)
-        logits = bag.logits(visits, bag.cues(visits, pages))[0]
-        shares = own_shares(visits, pages, len(log_prior))
-        opinions = np.stack([np.broadcast_to(log_prior, logits.shape), logits, *shares])
+        bag = trial.bag(trial.visits(weighing), views=1)
+        opinions = np.zeros((5, len(checks), len(log_prior)), np.float32)
+        opinions[0] = log_prior
+        opinions[1] = tallies(by_history(bag.cues(visits, pages), visits), bag.votes, bag.classes)
+        add_own_shares(visits, pages.named, opinions[2:])
         weights = fit_blend(opinions, checks.labels, np.array([1, 1, 0, 0, 0], np.float32))
         return float(log_losses(softmax(blended(opinions, weights)), checks.labels).mean())
 

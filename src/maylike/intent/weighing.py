@@ -80,7 +80,7 @@ def _decayed(
             if interest[event] > 0 and pages[event] < len(is_known) and is_known[pages[event]]:
                 halvings = per_page * later_pages + per_instant * (latest - times[event])
                 kept_pages[end] = pages[event]
-                weights[end, 0] = interest[event] * max(0.5**halvings, _LEAST_RECENCY)
+                weights[end, 0] = interest[event] * max(np.exp2(-halvings), _LEAST_RECENCY)
                 end += 1
         kept_offsets[history + 1] = end
     return kept_offsets, kept_pages[:end], weights[:end]
