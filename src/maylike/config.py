@@ -67,7 +67,7 @@ class RankerSettings(Struct, frozen=True):
     # The most trees; training stops earlier when validation stops improving.
     trees: Annotated[int, Meta(ge=1, le=5000)] = 250
     leaves: Annotated[int, Meta(ge=2, le=32)] = 32
-    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.08
+    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.15
     # How many candidates a request ranks, and the most requests replayed as examples.
     candidates: Annotated[int, Meta(ge=10, le=5000)] = 160
     requests: Annotated[int, Meta(ge=0)] = 60_000

@@ -4,7 +4,7 @@ import pytest
 
 from maylike import InputError
 from maylike.rankers import Examples, Forest, LambdaMART
-from maylike.rankers.lambdas import lambdas
+from maylike.rankers.lambdas import objective
 from maylike.rankers.ranker import soft_rank
 
 
@@ -50,6 +50,22 @@ def test_validation_stops_it_early_on_noise():
     assert len(LambdaMART(trees=200).learn(shuffled(0), shuffled(1)).leaves) < 20
 
 
+def test_it_stops_once_more_trees_gain_little_and_keeps_the_best():
+    ranker = LambdaMART(2000, 4, 0.3, threads=1).learn(Examples(*table(0)), Examples(*table(1)))
+    assert len(ranker.losses) < 500
+    assert len(ranker.leaves) == np.argmin(ranker.losses) + 1
+    kept_loss = soft_rank(ranker.predict(table(1)[0]), Examples(*table(1)))
+    assert kept_loss == pytest.approx(min(ranker.losses), abs=1e-4)
+
+
+@pytest.mark.parametrize("features", [table(0, 2)[0], np.zeros((200, 6))])
+def test_rows_that_no_tree_can_part_all_score_zero(features):
+    labels, sizes = np.arange(len(features)) % 10 == 0, [10] * (len(features) // 10)
+    ranker = LambdaMART().fit(features, labels, sizes)
+    assert not ranker.predict(features).any()
+    assert not ranker.contributions(features).any()
+
+
 def test_the_validation_loss_does_not_reward_row_order():
     for labels in ([1, 0, 0, 0], [0, 0, 0, 1]):
         examples = Examples(np.zeros((4, 1)), np.array(labels), np.array([4]))
@@ -64,7 +80,7 @@ def test_wrong_shapes_are_refused():
         LambdaMART(trees=2).fit(features, labels, sizes).predict(features[:, 1:])
 
 
-def test_a_request_too_long_for_lightgbm_is_refused():
+def test_a_request_too_long_to_sort_is_refused():
     with pytest.raises(InputError, match="one has 10,010"):
         LambdaMART().fit(*table(0, 1001)[:2], [10_010])
 
@@ -73,16 +89,17 @@ def test_our_gradients_grow_lightgbms_trees_from_the_same_pair_weights():
     features, random, sizes = table(0)[0], np.random.default_rng(0), np.full(60, 50)
     labels = (features[:, 0] + random.normal(size=3000)).clip(0, 3).astype(int)
     weights, offsets = random.uniform(1, 5, 60).repeat(50), random.normal(size=3000)
-    examples = Examples(features, labels, sizes, np.sqrt(weights) * np.sqrt(weights).mean())
+    examples = Examples(features, labels, sizes, weights)
 
-    def scores(objective):
-        settings = {"objective": objective, "lambdarank_norm": False, "num_leaves": 4}
+    def scores(kind):
+        settings = {"objective": kind, "lambdarank_norm": False, "num_leaves": 4}
         data = lightgbm.Dataset(features, labels, group=sizes, weight=weights, init_score=offsets)
         return lightgbm.train(settings | {"verbose": -1, "num_threads": 1}, data, 3).predict(
             features
         )
 
-    ours = scores(lambda margins, _: lambdas(margins, examples))
+    derivatives = objective(examples, 1)
+    ours = scores(lambda margins, _: derivatives(margins))
     np.testing.assert_allclose(ours, scores("lambdarank"), atol=1e-4)
 
 

@@ -80,6 +80,12 @@ class Forest(Ranker):
             leaf_rows,
         )
 
+    @staticmethod
+    def flat(feature_count: int) -> Forest:
+        """One leaf, which gives every row a score of 0."""
+        tree = {"tree_structure": {"leaf_value": 0}}
+        return Forest.from_lightgbm({"tree_info": [tree], "max_feature_idx": feature_count - 1})
+
     def describe(self) -> str:
         return f"LambdaMART, {len(self.leaves)} trees"
 
