@@ -2,8 +2,6 @@
 
 import logging
 import multiprocessing
-import os
-import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
@@ -18,6 +16,7 @@ from maylike.data.histories import DAY, SECOND
 from maylike.errors import MaylikeError, StoreError
 from maylike.kernels.threads import thread_count
 from maylike.live.changes import stocked_from
+from maylike.live.children import stand_back
 from maylike.live.chores import CLAIM_SECONDS, EXPIRY, FIGURES, RETRAINING, Chore, chore, edit_chore
 from maylike.live.clock import wall_clock
 from maylike.live.retraining import retrain
@@ -114,7 +113,7 @@ class Upkeep:
         with suppress(KeyError, BrokenExecutor):
             return self._pools[name].submit(work, self.plan)
         spawning = multiprocessing.get_context("spawn")
-        self._pools[name] = ProcessPoolExecutor(1, spawning, _stand_back)
+        self._pools[name] = ProcessPoolExecutor(1, spawning, stand_back)
         return self._pools[name].submit(work, self.plan)
 
     @cached_property
@@ -136,23 +135,6 @@ class Upkeep:
             self._pools.pop(name).shutdown()
         if name == RETRAINING:
             _log.info("Retraining ended", extra={"outcome": outcome})
-
-
-def die_with_parent() -> None:
-    """Else a killed service would leave processes that hold its port, or train for nobody."""
-    if parent := multiprocessing.parent_process():
-
-        def watch() -> None:
-            parent.join()
-            os._exit(1)
-
-        threading.Thread(target=watch, name="parent", daemon=True).start()
-
-
-def _stand_back() -> None:
-    die_with_parent()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(10)
 
 
 def _outcome(name: str, run: Future[str]) -> str:

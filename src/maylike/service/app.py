@@ -18,7 +18,7 @@ from starlette.routing import Match, Route
 from starlette.types import Receive, Scope, Send
 
 from maylike.errors import suggestion
-from maylike.live.upkeep import die_with_parent
+from maylike.live.children import die_with_parent
 from maylike.service import (
     console,
     looking,
