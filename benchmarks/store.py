@@ -1,6 +1,9 @@
 """How fast a store writes and reads, on made-up events whose users are drawn at random.
 
-Usage: python benchmarks/store.py NEW_STORE [--events N] [--cards N]
+Usage: python benchmarks/store.py [NEW_STORE ...] [--events N] [--cards N]
+
+With no store, it measures a temporary SQLite file, and then a temporary PostgreSQL server on the
+same cores, which has its default settings and syncs each commit.
 
 A batch costs by its distinct users, so one event a user is the worst case. CPU times are the
 client's alone, so with PostgreSQL they leave the server out.
@@ -9,9 +12,13 @@ client's alone, so with PostgreSQL they leave the server out.
 import argparse
 import multiprocessing
 import resource
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
-from itertools import count, islice
+from contextlib import ExitStack
+from itertools import batched, count, islice
+from pathlib import Path
 
 import numpy as np
 from contest import print_table
@@ -26,6 +33,7 @@ START = 1_750_000_000_000_000
 BATCH = 1000
 BATCHES = 150
 EVENTS_PER_USER = 3
+RATES = ("A second", "CPU each, µs")
 
 
 def user(number: int) -> str:
@@ -93,16 +101,20 @@ def validating() -> Iterator[tuple[str, str, float]]:
         )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("store")
-    parser.add_argument("--events", type=int, default=3_000_000)
-    parser.add_argument("--cards", type=int, default=100_000)
-    given = parser.parse_args()
-    users = given.events // EVENTS_PER_USER
-    rows = list(validating())
+def temporary_stores(stack: ExitStack) -> list[str]:
+    sys.path.append(str(Path(__file__).parent.parent / "tests"))
+    from postgres import Server
 
-    with open_store(given.store) as store:
+    server = Server(fsync="on")
+    stack.callback(server.remove)
+    server.renew()
+    return [f"{stack.enter_context(tempfile.TemporaryDirectory())}/maylike.db", server.url]
+
+
+def measure(location: str, given: argparse.Namespace) -> None:
+    users = given.events // EVENTS_PER_USER
+    rows = []
+    with open_store(location) as store:
         if next(store.events(), None) is not None:
             raise SystemExit("Name a new store: this fills it with made-up events.")
         peaks = []
@@ -116,6 +128,7 @@ def main() -> None:
             rows.append(measured(name, BATCHES * BATCH, lambda m=made: list(map(store.append, m))))
 
         asked = [[user(n)] for n in np.random.default_rng(6).integers(users, size=20_000)]
+        groups = list(batched((name for (name,) in asked), 16, strict=True))
         entries = [
             Entry(f"item-{n}", 1 / (n + 3), "covisits", history_score=0.7) for n in range(10)
         ]
@@ -133,6 +146,7 @@ def main() -> None:
         total = given.events + 3 * BATCHES * BATCH
         rows += [
             measured("Read a history", len(asked), lambda: [store.histories(u, 50) for u in asked]),
+            measured("16 at a time", len(asked), lambda: [store.histories(u, 50) for u in groups]),
             measured("Read the revision", len(asked), lambda: [store.revision() for _ in asked]),
             measured("Log cards, 100 a call", given.cards, log),
             measured("Read all events", total, lambda: sum(map(len, store.events()))),
@@ -140,12 +154,31 @@ def main() -> None:
             measured("With signals", given.cards, lambda: sum(map(len, store.cards(signals=True)))),
             measured("Erase a user", 50, lambda: [store.erase(u) for (u,) in asked[:50]]),
         ]
-    print_table(("Call", "A second", "CPU each, µs"), rows)
+    print_table((store.name, *RATES), rows)
     print_table(
         ("Two writers", "Events a second", "Median batch, ms", "Slowest batch, ms"),
-        [two_writers(given.store, users, with_ids) for with_ids in (False, True)],
+        [two_writers(location, users, with_ids) for with_ids in (False, True)],
     )
     print(f"Peak memory: {peaks[len(peaks) // 10]:.0f} MB a tenth full, {peaks[-1]:.0f} MB full")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stores", nargs="*")
+    parser.add_argument("--events", type=int, default=3_000_000)
+    parser.add_argument("--cards", type=int, default=100_000)
+    given = parser.parse_args()
+    print_table(("Before any store", *RATES), validating())
+    with ExitStack() as stack:
+        for location in given.stores or temporary_stores(stack):
+            # A process each, or the second would report the first one's peak of memory.
+            process = multiprocessing.get_context("spawn").Process(
+                target=measure, args=(location, given)
+            )
+            process.start()
+            process.join()
+            if process.exitcode:
+                raise SystemExit(process.exitcode)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ import pytest
 class Server:
     """`url` names an empty database. `stop` is a crash of the server, not of its machine."""
 
-    def __init__(self):
+    def __init__(self, fsync="off"):
+        self._fsync = fsync
         programs = [
             *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")),
             shutil.which("initdb"),
@@ -38,7 +39,7 @@ class Server:
 
     def start(self):
         if not self._is_up:
-            options = f"-c listen_addresses= -c fsync=off -k {self.folder}"
+            options = f"-c listen_addresses= -c fsync={self._fsync} -k {self.folder}"
             self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "-o", options)
             self._is_up = True
 
