@@ -129,6 +129,14 @@ def test_a_merged_id_stands_for_its_account_until_that_is_erased(store):
     assert items_of(store, "ann") == []
 
 
+def test_many_histories_are_read_at_once_each_for_its_own_user(store):
+    store.append([event(f"u{n}", f"i{n}") for n in range(40)])
+    store.merge("phone", "u7")
+    users = ["phone", "nobody", *(f"u{n % 40}" for n in range(45))]
+    found = [[record.item for record in each] for each in store.histories(users, 5)]
+    assert found == [["i7"], [], *([f"i{n % 40}"] for n in range(45))]
+
+
 def test_a_shared_device_follows_its_latest_login_and_mixes_no_accounts(store):
     first = event("device", "a", id="1")
     store.merge("device", "ann")

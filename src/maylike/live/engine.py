@@ -186,14 +186,15 @@ def _read(ask: Ask, stored: Sequence[Record], snapshot: Snapshot, now: int) -> t
         raise InputError(_NEVER_FILTERED)
     variant = snapshot.variant(surface, user)
     settings = variant.model.encoder.settings
-    check_sizes(ask.history or (), "history")
-    records = read_history(ask.history, settings) if ask.history else stored
+    records = stored
+    if ask.history:
+        check_sizes(ask.history, "history")
+        records = read_history(ask.history, settings)
     asked = Asked.read(records, user, ask.time, ask.context, settings)
     if ask.time is None:
         # A sender's clock may run ahead of ours.
         asked = asked._replace(time=max(asked.time, now))
-    kind = _Kind(surface, variant, ask.k, options, asked.is_untimed)
-    return kind, asked._replace(user=user or asked.user)
+    return _Kind(surface, variant, ask.k, options, asked.is_untimed), asked
 
 
 def _delivered(kind: _Kind, user: str | None, outcome: Outcome, now: int) -> tuple[Answer, Card]:

@@ -36,13 +36,14 @@ class Journal:
         with self._flushing:
             left = len(self._waiting)
             try:
-                self._mirror.sync()
+                revision = self._mirror.sync()
                 while left:
                     part = self._waiting[: min(left, PER_COMMIT)]
-                    revision = self._mirror.sync()
                     if self._store.log(self._unerased(part, revision), revision):
                         del self._waiting[: len(part)]
                         left -= len(part)
+                    else:
+                        revision = self._mirror.sync()
             except StoreError as error:
                 return error
         return None

@@ -139,7 +139,7 @@ class Mirror:
                     _log.exception("The latest changes cannot be applied yet")
                 with self._changed:
                     self.fault = str(error)
-                    self._failures = self._failures + 1
+                    self._failures += 1
                     self._changed.notify_all()
                     self._changed.wait_for(lambda: self._is_closed, RETRY_SECONDS)
 

@@ -1,5 +1,6 @@
 """Who may call what."""
 
+from functools import lru_cache
 from hmac import compare_digest
 from typing import Literal
 from urllib.parse import urlsplit
@@ -29,14 +30,18 @@ def admit(headers: Headers, access: Access, settings: Settings) -> None:
 def _admit_local(headers: Headers) -> None:
     """A web page can make a browser call this machine, by its address or by a name of its own."""
     host = headers.get("host", "")
-    try:
-        is_local = is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        is_local = False
-    if not is_local:
+    if not _is_local(host):
         raise RefusalError(
             "forbidden", f"With no {API_KEY}, the service answers only as localhost."
         )
     is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
     if is_foreign or headers.get("origin", f"//{host}").partition("//")[2] != host:
         raise RefusalError("forbidden", f"With no {API_KEY}, other sites cannot call the service.")
+
+
+@lru_cache(maxsize=16)
+def _is_local(host: str) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False

@@ -1,6 +1,7 @@
 """The store's contract, in SQL that both databases run."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import batched
 from typing import Any
 
 import polars as pl
@@ -17,6 +18,7 @@ from maylike.store.frames import event_frame
 from maylike.store.rows import FIRST_TIME, Logged, as_json, event_of, history_of, identity, packed
 
 MOST_REJECTS = 1000
+HISTORIES_AT_ONCE = 16
 # Rows in each part of a log.
 EVENTS_PART = 50_000
 CARDS_PART = 5_000
@@ -27,10 +29,6 @@ class SqlStore(Store):
         self.name = database.name
         self.location = location
         self._database = database
-        # One row for a whole history, as the driver must win the GIL back for each.
-        self._history = (
-            f"SELECT {database.join}(body, ',') FROM (SELECT body {event_log.LATEST}) AS latest"
-        )
 
     def append(self, events: Sequence[LiveEvent]) -> list[bool]:
         if not events:
@@ -41,15 +39,12 @@ class SqlStore(Store):
 
     def histories(self, users: Sequence[str], limit: int) -> list[list[Record]]:
         with self._database.reading() as session:
-
-            def read(user: str) -> str | None:
-                return session.run(self._history, *identity(user), max(limit, 0))[0][0]
-
-            found = {user: read(user) for user in users}
+            found = self._bodies(session, users, limit)
             # An alias has no events of its own.
-            strangers = [user for user, bodies in found.items() if not bodies]
-            for alias, account in aliases.accounts_of(session, strangers).items():
-                found[alias] = read(account)
+            if strangers := [user for user, bodies in found.items() if not bodies]:
+                accounts = aliases.accounts_of(session, strangers)
+                theirs = self._bodies(session, accounts.values(), limit)
+                found |= {alias: theirs[account] for alias, account in accounts.items()}
         return [history_of(user, found[user]) for user in users]
 
     def events_of(self, user: str, limit: int) -> list[LiveEvent]:
@@ -159,6 +154,17 @@ class SqlStore(Store):
 
     def close(self) -> None:
         self._database.close()
+
+    def _bodies(self, session: Session, users: Iterable[str], limit: int) -> dict[str, str | None]:
+        """A cell for each history, as a statement costs a round trip and each row the GIL."""
+        latest = f"(SELECT body {event_log.LATEST}) AS latest"
+        history = f"(SELECT {self._database.join}(body, ',') FROM {latest})"
+        found: dict[str, str | None] = {}
+        for some in batched(users, HISTORIES_AT_ONCE, strict=False):
+            values = [value for user in some for value in (*identity(user), max(limit, 0))]
+            (cells,) = session.run(f"SELECT {','.join([history] * len(some))}", *values)
+            found.update(zip(some, cells, strict=True))
+        return found
 
     def _parts(
         self, log: str, columns: str, since: int | None, until: int | None, size: int
