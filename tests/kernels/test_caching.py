@@ -30,6 +30,17 @@ def ask():
 
 print(ask(), "cached" if ask.stats.cache_hits else "compiled")
 """
+SUMMING = """
+import sys
+import numpy
+from maylike.kernels.jit import kernel
+
+@kernel
+def ask():
+    return int(numpy.ones(2).cumsum()[1])
+
+print(ask(), "scipy.linalg" in sys.modules)
+"""
 
 
 class Site:
@@ -73,6 +84,17 @@ def test_a_kernel_is_compiled_again_just_when_a_part_of_it_changes(site):
         site.install(**parts)
         assert site.run() == f"{2 * len(parts)} compiled"
     assert site.run() == "10 cached"
+
+
+def test_a_cached_kernel_loads_without_scipy(site):
+    (site.package / "asking.py").write_text(SUMMING)
+    site.run()
+    assert site.run() == "2 False"
+
+
+def test_python_can_call_a_step_that_a_kernel_has_used(site):
+    (site.package / "asking.py").write_text(f"{KERNEL}print(answer())")
+    assert site.run() == "1 compiled\n1"
 
 
 def test_a_full_disk_does_not_stop_a_kernel(site):

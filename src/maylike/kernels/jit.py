@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from numba import njit
+from numba.core.registry import CPUDispatcher
 
 from maylike.kernels.caching import cache_for
 
@@ -22,4 +23,12 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def step[Function: Callable[..., Any]](function: Function) -> Function:
     """A named part of a kernel. It cannot allocate, and so pays for no reference counting."""
-    return cast(Function, njit(**_OPTIONS, forceinline=True, _nrt=False)(function))
+    options = {"nopython": True, "forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
+    return cast(Function, _Step(function, targetoptions=_OPTIONS | options))
+
+
+class _Step(CPUDispatcher):  # type: ignore[misc]
+    """Compiled for kernels alone, which takes less time. Python runs its source instead."""
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.py_func(*arguments, **named)
