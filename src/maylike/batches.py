@@ -56,7 +56,9 @@ class Job:
             self.threads,
             report,
         )
-        table = pl.concat(list(answers)).sort("asked", maintain_order=True)
+        table = pl.concat(list(answers))
+        if all(map(len, kinds)):
+            table = table.sort("asked", maintain_order=True)
 
         reasons, which = np.unique(table["reason"].to_numpy(), return_inverse=True)
         texts = pl.Series([recommender.explain(each) for each in reasons.tolist()], dtype=pl.String)

@@ -21,9 +21,7 @@ def side_by_side(*blocks: Array) -> Floats:
 @kernel
 def _paste(block: Floats, whole: Floats, first: int) -> int:
     """Return the next free column."""
-    # A few rows at a time stay in the cache while each column of them is copied.
-    for start in range(0, len(block), 64):
+    for row in range(np.uint64(len(block))):
         for column in range(np.uint64(block.shape[1])):
-            for row in range(np.uint64(start), np.uint64(min(start + 64, len(block)))):
-                whole[row, np.uint64(first) + column] = block[row, column]
+            whole[row, np.uint64(first) + column] = block[row, column]
     return first + int(block.shape[1])

@@ -184,8 +184,8 @@ class Eligibility:
     def _booked(self) -> tuple[Int64s, Int32s]:
         """Offsets, and the rivals' numbers of each user's bookings that stand in the way."""
         queries, past = self.queries, self.queries.histories
-        if BOOK not in past.actions:
-            return np.zeros_like(past.offsets), _NO_BOOKINGS
+        if BOOK not in past.actions.tolist():
+            return np.zeros(len(past.offsets), np.int64), _NO_BOOKINGS
         numbers = self.shelf.rivals(self.policy.rivals)[self.shelf.catalogue.groups_in(past)]
         numbers[~past.shows_interest | (past.actions != BOOK)] = -1
         trips = np.full((len(queries), 2), np.nan)
