@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from maylike.evaluation.intent import evaluate_intent
     from maylike.evaluation.rules import rule_report, try_rules
     from maylike.intent.evidence import Intent
-    from maylike.model import Model, Recommendation, load
+    from maylike.model import Model, load
     from maylike.report import write_report
+    from maylike.results import Recommendation
     from maylike.store import export, import_events, open_store
     from maylike.training.checking import check
     from maylike.training.clicks import learn
@@ -54,7 +55,7 @@ _HOMES = {
     "Config": "config",
     "Intent": "intent.evidence",
     "Model": "model",
-    "Recommendation": "model",
+    "Recommendation": "results",
     "check": "training.checking",
     "embed": "training.train",
     "evaluate": "evaluation.evaluate",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, overload
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from maylike.candidates import Panel
 from maylike.config import Config, Policy
 from maylike.data.asking import Batch, ask_one, checked_k, checked_seed, one_list, policy_with
 from maylike.data.encoding import Encoder
-from maylike.data.engines import as_one, shards_of
+from maylike.data.engines import SparkFrame, as_one, shards_of
 from maylike.data.histories import Histories
 from maylike.data.inquiries import Inquiry
 from maylike.data.shards import Shards
@@ -40,6 +40,13 @@ from maylike.reading.limits import check_list
 from maylike.reading.requests import Requests, read_requests
 from maylike.recommender import BATCH, Recommender
 from maylike.reranking import LIST_SIGNALS
+from maylike.results import (
+    Recommendation,
+    likeness_reasons,
+    likeness_table,
+    recommendations,
+    titled,
+)
 from maylike.rules.schema import RuleSource, read_rules
 from maylike.similarity import Similarity
 from maylike.summary import Summary
@@ -49,16 +56,6 @@ from maylike.writing import VECTORS, write_file
 _NO_POLICY_FOR_LISTS = (
     "Candidates are re-ordered and never filtered or logged, so leave the other options out."
 )
-
-
-class Recommendation(NamedTuple):
-    """`item` is an item's id, or for another `type` a query's text or a group's name."""
-
-    item: str
-    score: float
-    reason: str
-    title: str
-    type: str = "item"
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,19 +112,19 @@ class Model:
             listed = one_list(catalogue.demands, candidates, strangers)
             check_list(len(listed.keys), "candidates")
             cards = self.recommender.rerank(queries, listed, k)
-        new_ids = {index: key[1:] for key, index in strangers.items()}
-        demands, scores = cards.lists.keys.tolist(), cards.lists.values[:, 0].tolist()
-        items = [new_ids.get(demand) or catalogue.ids[demand] for demand in demands]
-        titles = [new_ids.get(demand) or catalogue.titles[demand] for demand in demands]
-        types = [
-            "item" if demand in new_ids else catalogue.type_names[demand] for demand in demands
-        ]
         reasons = map(self.recommender.explain, cards.reasons.tolist())
-        return Results(map(Recommendation, items, scores, reasons, titles, types, strict=True))
+        return recommendations(catalogue, cards.lists, reasons, strangers)
 
+    @overload
+    def recommend_batch[F: SparkFrame](self, events: F, *rest: Any, **more: Any) -> F: ...
+    @overload
+    def recommend_batch(
+        self, events: Source | Events, requests: Source | Requests | None = None, k: int = 10, *,
+        logged: bool = False, seed: int | None = None, progress: Progress = silent, **policy: Any,
+    ) -> pl.DataFrame: ...  # fmt: skip
     def recommend_batch(
         self,
-        events: Source | Events,
+        events: Any,
         requests: Source | Requests | None = None,
         k: int = 10,
         *,
@@ -135,7 +132,7 @@ class Model:
         seed: int | None = None,
         progress: Progress = silent,
         **policy: Any,
-    ) -> pl.DataFrame:
+    ) -> Any:
         """The columns `user, rank, item, score, reason`, in the order of `requests`.
 
         `events` supplies the histories. With no `requests`, each of its users gets one.
@@ -212,15 +209,22 @@ class Model:
         queries = ask_one(self.encoder, catalogue.demands, {}, history, None, time, None)
         return Results(intent_model.answer(queries, checked_k(k), catalogue)[0])
 
+    @overload
+    def intent_batch[F: SparkFrame](self, events: F, *rest: Any, **more: Any) -> F: ...
+    @overload
+    def intent_batch(
+        self, events: Source | Events, requests: Source | Requests | None = None, k: int = 5, *,
+        reasons: bool = False, progress: Progress = silent,
+    ) -> pl.DataFrame: ...  # fmt: skip
     def intent_batch(
         self,
-        events: Source | Events,
+        events: Any,
         requests: Source | Requests | None = None,
         k: int = 5,
         *,
         reasons: bool = False,
         progress: Progress = silent,
-    ) -> pl.DataFrame:
+    ) -> Any:
         """The columns `user, rank, label, probability`, and `reason` if asked.
 
         `events` and `requests` are as for `recommend_batch`.
@@ -244,9 +248,13 @@ class Model:
         with threadpool_limits(1, "blas"):
             return inquiry.answered(answer, partial(progress, "Answering"))
 
+    @overload
+    def user_vectors[F: SparkFrame](self, events: F, *rest: Any, **more: Any) -> F: ...
+    @overload
     def user_vectors(
         self, events: Source | Events, requests: Source | Requests | None = None
-    ) -> pl.DataFrame:
+    ) -> pl.DataFrame: ...
+    def user_vectors(self, events: Any, requests: Source | Requests | None = None) -> Any:
         """The columns `user` and `vector`: each history's sequence embedding, or else zeros."""
         self.require_intent()
         return as_one(self.user_vector_parts(self.inquiry(events, requests)), events)
@@ -284,20 +292,8 @@ class Model:
         if not len(like.keys):
             raise InputError("Name an item to find others like it.")
         found = similarity.find(like, averse, checked_k(k), where, within_km)
-        first, others = catalogue.titles[like.keys[0]], len(like.keys) - 1
-        named = f"{first} and {others} more" if others else first
-        reasons = f"Similar to {named}", f"Often viewed together with {named}"
-        rows = (
-            found.lists.keys.tolist(),
-            found.lists.values[:, 0].tolist(),
-            found.is_covisited.tolist(),
-        )
-        return Results(
-            Recommendation(
-                catalogue.ids[item], score, reasons[is_covisited], catalogue.titles[item]
-            )
-            for item, score, is_covisited in zip(*rows, strict=True)
-        )
+        reasons = likeness_reasons(catalogue, like, found.is_covisited)
+        return recommendations(catalogue, found.lists, reasons, {})
 
     def similar_batch(
         self,
@@ -309,9 +305,9 @@ class Model:
         progress: Progress = silent,
     ) -> pl.DataFrame:
         """The columns `source, rank, item, score`, for some items or all that have a vector."""
-        similarity, ids, k = self.similarity, self.recommender.catalogue.demands.ids, checked_k(k)
+        similarity, catalogue, k = self.similarity, self.recommender.catalogue, checked_k(k)
         known = similarity.embedding.known.nonzero()[0]
-        if within_km is not None and not self.recommender.catalogue.places.known.any():
+        if within_km is not None and not catalogue.places.known.any():
             raise InputError("A distance needs the items' lat and lon, and this model has none.")
         sources = known if items is None else similarity.asked(items, within_km).keys
 
@@ -321,15 +317,7 @@ class Model:
 
         tasks, report = spans(len(sources), BATCH), partial(progress, "Searching")
         found = in_parallel(answer, tasks, self.config.threads, report)
-        lists = Ragged.stack([Ragged.empty(0, 1), *found])
-        return pl.DataFrame(
-            {
-                "source": ids.gather(sources[lists.owners]),
-                "rank": lists.ranks + 1,
-                "item": ids.gather(lists.keys),
-                "score": lists.values[:, 0],
-            }
-        )
+        return likeness_table(catalogue, sources, Ragged.stack([Ragged.empty(0, 1), *found]))
 
     def vectors(self) -> pl.DataFrame:
         """The columns `item` and `vector`, of length 1, for every item that has one."""
@@ -364,16 +352,7 @@ class Model:
 
     def with_titles(self, results: pl.DataFrame) -> pl.DataFrame:
         """Results with a `title` column after `item`, if the item table had titles."""
-        catalogue = self.recommender.catalogue
-        if "title" not in catalogue.table.columns:
-            return results
-        titles = pl.DataFrame(
-            {"item": catalogue.ids, "type": catalogue.type_names, "title": catalogue.titles}
-        )
-        asked = results.select("item", type=pl.col("type") if "type" in results else pl.lit("item"))
-        found = asked.join(titles, ["item", "type"], "left", maintain_order="left")
-        place = results.get_column_index("item") + 1
-        return results.clone().insert_column(place, found["title"].fill_null(""))
+        return titled(self.recommender.catalogue, results)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model, or replace an earlier one, all at once or not at all."""

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -13,6 +13,12 @@ from maylike.parts import Parts
 from maylike.reading.events import Events
 from maylike.reading.files import Source
 from maylike.reading.frames import is_spark_frame
+
+
+class SparkFrame(Protocol):
+    """A Spark DataFrame, to a type checker that may have no PySpark."""
+
+    def writeTo(self, table: str) -> Any: ...
 
 
 def shards_of(

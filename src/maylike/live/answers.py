@@ -18,9 +18,10 @@ from maylike.kernels.arrays import Int64s
 from maylike.kernels.ragged import Ragged
 from maylike.live.asks import Id, Label, Page, SimilarAsk, Suggestion
 from maylike.live.experiments import STATIC
-from maylike.model import Model, Recommendation
+from maylike.model import Model
 from maylike.reading.cells import as_id
 from maylike.recommender import OWN_SOURCES, Cards
+from maylike.results import Recommendation
 from maylike.store.contract import Entry
 
 _GIVEN = "From the given list"
