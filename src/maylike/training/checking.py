@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def check(
     events: Source, items: Source | None = None, config: ConfigSource = None, **settings: Any
-) -> Overview:
+) -> "Overview":  # noqa: UP037  (Unquoted, it would break `inspect.signature`.)
     """Read a log as `train` would, and say what it holds, enables and has wrong."""
     chosen = read_config(config, **settings)
     listed = None if items is None else read_items(items, chosen.data)
