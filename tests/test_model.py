@@ -6,6 +6,7 @@ import pytest
 from logs import START, items_of, walks
 
 import maylike
+from maylike.experts.covisits import Covisits, SecondHop
 
 
 def test_a_batch_gives_what_single_requests_give(travel_model, small_market):
@@ -18,6 +19,12 @@ def test_a_batch_gives_what_single_requests_give(travel_model, small_market):
     ]
     assert batch.columns == ["user", "rank", "item", "score", "reason"]
     assert batch.rows() == singles
+
+
+def test_a_loaded_second_hop_starts_from_the_first_hops_own_work(travel_model, tmp_path):
+    travel_model.save(tmp_path / "model")
+    recommender = maylike.load(tmp_path / "model").recommender
+    assert recommender.expert(SecondHop).covisits is recommender.expert(Covisits)
 
 
 def test_threads_may_share_a_model(ring_model):

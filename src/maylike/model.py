@@ -24,7 +24,7 @@ from maylike.data.inquiries import Inquiry
 from maylike.data.shards import Shards
 from maylike.errors import ConfigError, InputError, ModelError
 from maylike.experts import STORED, Expert
-from maylike.experts.covisits import Covisits
+from maylike.experts.covisits import Covisits, with_one_first_hop
 from maylike.intent.evidence import Intent
 from maylike.intent.model import IntentModel
 from maylike.intent.tables import IntentJob
@@ -371,4 +371,5 @@ def load(folder: str | os.PathLike[str], *, experts: Sequence[type[Expert]] = ()
     for_lists = reranker.signals if reranker else LIST_SIGNALS
     if (panel.columns, for_lists) != (Panel.untried(panel.experts).columns, LIST_SIGNALS):
         raise ModelError(f"The model in {folder} was trained on other signals. Train it again.")
-    return model
+    panel = replace(panel, experts=with_one_first_hop(panel.experts))
+    return replace(model, recommender=replace(model.recommender, panel=panel))

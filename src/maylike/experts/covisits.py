@@ -8,7 +8,7 @@ import numpy as np
 from maylike.data.histories import Histories
 from maylike.data.queries import EVEN, LATEST, RECENT, Queries
 from maylike.errors import NothingToLearn
-from maylike.experts.expert import Follower, Lessons, Proposals
+from maylike.experts.expert import Expert, Follower, Lessons, Proposals
 from maylike.experts.pairs import MAX_STEPS, PairCounter, Windows, anchors_of, links_of
 from maylike.kernels.arrays import Array
 from maylike.kernels.ragged import Ragged
@@ -98,6 +98,14 @@ class SecondHop(Follower):
         relays = first.lists.pick(offsets, entries)
         reached = spread(relays, self.covisits.neighbours, _SECOND_PRODUCTS)
         return Proposals(reached.lists, first.causes[entries].take(reached.seed))
+
+
+def with_one_first_hop(experts: tuple[Expert, ...]) -> tuple[Expert, ...]:
+    """A stored second hop comes back with a twin of the first, which would repeat its work."""
+    first = next((each for each in experts if type(each) is Covisits), None)
+    return tuple(
+        SecondHop(first) if first and type(each) is SecondHop else each for each in experts
+    )
 
 
 def _windows(log: Histories) -> Windows:
