@@ -19,7 +19,7 @@ from maylike.rankers.ranker import Examples, Learner, soft_rank
 
 # Growing stops once the latest trees, whose rates add up to the first number, have lowered the
 # validation loss by less than the second.
-PATIENCE, LEAST_GAIN = 3, 0.001
+PATIENCE, LEAST_GAIN = 5, 0.001
 # With examples enough to validate, a leaf is held back more, so that trees can take longer steps.
 LARGE_PENALTY, LARGE_FEATURE_SHARE = 100, 0.35
 # The most leaves and the highest rate where there is no validation to stop by.
@@ -121,7 +121,7 @@ class LambdaMART(Learner):
             "feature_fraction": self.feature_share,
             "max_bin": 63,
             "bin_construct_sample_cnt": 20_000,
-            "force_row_wise": True,
+            "force_col_wise": True,
             "deterministic": True,
             "seed": self.seed,
             "num_threads": thread_count(self.threads),
