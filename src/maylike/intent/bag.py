@@ -12,9 +12,9 @@ from maylike.kernels.jit import kernel, step
 from maylike.kernels.ragged import Ragged, position
 from maylike.kernels.threads import in_parallel
 
-EPOCHS, RATE, FIRST_SQUARES = 8, 1.0, 4.0
+EPOCHS, RATE, FIRST_SQUARES = 5, 1.0, 2.0
 # The precision of a Gaussian prior on each weight.
-L2 = 1.0
+L2 = 0.5
 # What a trait and a step count for, where the page itself is 1.
 TRAIT_WEIGHT, STEP_WEIGHT = 0.4, 0.7
 # A history is read in three views: as weighed, by its latest pages alone, and with all alike.

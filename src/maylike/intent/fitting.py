@@ -43,7 +43,7 @@ HALF_LIFE_DAYS = (0.5, 2, 8, 32, None)
 # The quantiles of dwell that are tried as its cap.
 DWELL_CAPS = (0.5, 0.75, 0.9, 0.98)
 # Pre-training passes over about this many events, within these numbers of epochs.
-BUDGET, LEAST_EPOCHS, MOST_EPOCHS = 10_000_000, 2, 30
+BUDGET, LEAST_EPOCHS, MOST_EPOCHS = 10_000_000, 2, 10
 # A longer start takes more labels to overrule.
 PRETRAINED_LENGTH = np.float32(4)
 
