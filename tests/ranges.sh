@@ -4,7 +4,7 @@
 #     sh tests/ranges.sh (oldest | newest) PYTHON [FOLDER]
 #
 # The tests chosen use every dependency but those of the `sequence`, `onnx` and `cuda` extras, which
-# are several GB or need Python 3.14. Their floors are the versions that `make test` uses.
+# are several GB or need Python 3.14 itself. Their floors are the versions that `make test` uses.
 set -eu
 cd "$(dirname "$0")/.."
 folder=${3:-.venv-$1}
