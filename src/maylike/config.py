@@ -39,7 +39,7 @@ class EmbeddingSettings(Struct, frozen=True):
     learning_rate: Annotated[float, Meta(gt=0, le=10)] = 0.3
     l2: Annotated[float, Meta(ge=0, le=1)] = 0.03
     add_outputs: bool = True
-    evidence: Annotated[float, Meta(ge=0, le=2)] = 0.7
+    evidence: Annotated[float, Meta(ge=0, le=2)] = 1.2
     device: Literal["cpu", "cuda"] = "cpu"
 
 

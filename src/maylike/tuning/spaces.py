@@ -19,7 +19,7 @@ SIMILAR: Space = {
     "embedding.negatives": (3, 5, 10, 20),
     "embedding.learning_rate": (0.1, 0.2, 0.3, 0.5),
     "embedding.l2": (0.0, 0.01, 0.03, 0.1),
-    "embedding.evidence": (0.0, 0.35, 0.7, 1.0),
+    "embedding.evidence": (0.0, 0.4, 0.8, 1.2, 1.6),
     "embedding.attributes": (False, True),
     "embedding.market_share": (0.0, 0.25, 0.5, 1.0),
     "embedding.booking_weight": (0.0, 2.0, 5.0, 10.0),
