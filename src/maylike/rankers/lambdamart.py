@@ -44,10 +44,10 @@ class LambdaMART(Learner):
     leaves: int = MAX_LEAVES
     learning_rate: float = 0.08
     least_rows: int = 50
-    penalty: float = 10
-    feature_share: float = 0.5
     seed: int = 0
     threads: int = 0
+    penalty: float = 10
+    feature_share: float = 0.5
 
     def __post_init__(self) -> None:
         if not (self.trees >= 1 and 2 <= self.leaves <= MAX_LEAVES and self.learning_rate > 0):
