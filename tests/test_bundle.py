@@ -76,6 +76,14 @@ def test_the_histories_are_private_until_their_owner_shares_them(ring_model, fol
     assert arrays(folder).stat().st_mode & 0o777 == 0o750
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can give a folder to another account")
+def test_root_saving_over_a_model_does_not_lock_its_owner_out(ring_model, folder):
+    os.chown(next(folder.glob("arrays-*")), 1234, 5678)
+    ring_model.with_items([{"item": "new"}]).save(folder)
+    saved = next(folder.glob("arrays-*")).stat()
+    assert (saved.st_uid, saved.st_gid) == (1234, 5678)
+
+
 def test_an_interruption_at_any_write_leaves_one_whole_model(ring_model, folder, monkeypatch):
     other, survivors = maylike.train(walks("a b")), []
     while survivors[-1:] != [2]:

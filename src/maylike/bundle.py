@@ -213,8 +213,10 @@ def _swap_in(staging: Path, arrays: str, folder: Path) -> None:
     (folder / arrays).mkdir(_PRIVATE, exist_ok=True)
     if older:
         # Whoever was let in, such as a service's account, can read the new model too.
+        before = older[0].stat()
         with suppress(PermissionError):
-            shutil.chown(folder / arrays, group=older[0].stat().st_gid)
+            # Only root may give a folder away.
+            os.chown(folder / arrays, before.st_uid if os.geteuid() == 0 else -1, before.st_gid)
             shutil.copymode(older[0], folder / arrays)
     for path in (staging / arrays).iterdir():
         path.replace(folder / arrays / path.name)
