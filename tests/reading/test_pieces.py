@@ -113,6 +113,12 @@ def test_a_key_that_comes_late_wins_as_it_would_at_the_start(write):
     assert events.table.rows() == [("u", "y", "view", None)]
 
 
+def test_a_late_key_wins_for_an_optional_column_too():
+    row = {"user": "u", "item": "x", "event": "click"}
+    events = read_events([row] * 4 + [row | {"action": "book"}], piece_rows=2)
+    assert events.table["action"].to_list() == ["view"] * 4 + ["book"]
+
+
 @pytest.mark.parametrize("early", [{"user": "v", "action": "page_view"}, {"item": "x"}])
 def test_a_required_key_may_come_late(write, early):
     rows = [early] * 9 + [{"user": "u", "item": "y"}]

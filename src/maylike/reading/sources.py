@@ -86,7 +86,7 @@ def _with_rival_keys(sheet: Sheet, layout: Layout, chosen: dict[str, str], polls
     claims = layout.claims(sheet.headers, chosen)
     rivals = [
         polls.everything((sheet.file, "keys", ours), (key for _, key in claims.get(ours, ())))
-        for ours in ("user", "item", "time", "session")
+        for ours in {"user", "item", "time", "session", *claims}
     ]
     missing = sorted(frozenset().union(*rivals).difference(sheet.headers))
     blanks = [pl.Series(name, dtype=pl.String).clear(sheet.frame.height) for name in missing]
