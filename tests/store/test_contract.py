@@ -246,6 +246,13 @@ def test_merged_ids_expire_with_the_last_trace_of_their_account(store):
     assert standing() == ["active"]
 
 
+def test_a_merge_is_turned_round_by_an_id_with_half_a_surrogate_pair(store):
+    store.merge("ann", "x\ud800")
+    store.merge("x\ud800", "ann")
+    store.append([event("x?", "a")])
+    assert store.events_of("ann", 1)[0].record.user == "ann"
+
+
 def test_documents_come_in_order_of_revision(store):
     first = store.put("rules", {"a": {"boost": 2}, "b": [1]})
     store.put("other", {"a": 0})

@@ -42,7 +42,7 @@ def link(session: Session, source: str, target: str) -> str:
     account = account_of(session, target)
     if account == account_of(session, source) != source:
         return account
-    if account == source:
+    if identity(account) == identity(source):
         # An earlier merge is being turned round.
         account = target
     former = [each for user in (source, account) for each in _standing(session, user)]
