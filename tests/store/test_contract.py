@@ -225,27 +225,6 @@ def test_expiry_deletes_only_what_is_older(store):
     assert store.append([event("u0", "a", id="0"), event("u4", "a", id="3490")]) == [True, False]
 
 
-def test_merged_ids_expire_with_the_last_trace_of_their_account(store):
-    for account in ("gone", "active", "shown", "new"):
-        store.merge(f"{account}-phone", account)
-    store.append([event(user, "a", 0, "1") for user in ("gone", "active", "shown")])
-    store.append([event("active", "b", 5)])
-    store.log([card("r1", "shown", 5), card("r0", None, 0)], 0)
-
-    def standing():
-        return [each for each in ("gone", "active", "shown", "new") if is_linked(each)]
-
-    def is_linked(account):
-        store.append([event(f"{account}-phone", "probe", -1)])
-        return "probe" in items_of(store, account)
-
-    store.expire(NOW + SECOND, NOW + SECOND)
-    assert standing() == ["active", "shown", "new"]
-    store.expire(NOW + SECOND, None)
-    store.expire(None, NOW + 9 * SECOND)
-    assert standing() == ["active"]
-
-
 def test_a_merge_is_turned_round_by_an_id_with_half_a_surrogate_pair(store):
     store.merge("ann", "x\ud800")
     store.merge("x\ud800", "ann")

@@ -60,20 +60,9 @@ def unlink(session: Session, account: str) -> list[str]:
     return [decode(each.alias) for each in _take(session, account)]
 
 
-def expire(session: Session, owners: Iterable[int | None]) -> None:
-    """Forget the ids of those of these accounts that have no event or card left."""
-    sql = """
-        SELECT id FROM ({given}) AS given CROSS JOIN aliases WHERE aliases.owner = column1
-        AND NOT EXISTS (SELECT 1 FROM keys WHERE keys.owner = column1)
-        AND NOT EXISTS (SELECT 1 FROM cards WHERE cards.owner = column1)
-    """
-    found = session.run_on(sql, zip(set(owners) - {None}))
-    session.discard("aliases", [number for (number,) in found])
-
-
 def _links(session: Session, alias_owners: Sequence[int | None]) -> list[_Link]:
     sql = "SELECT aliases.* FROM ({given}) AS given CROSS JOIN aliases WHERE alias_owner = column1"
-    return list(map(_Link._make, session.run_on(sql, zip(alias_owners))))
+    return list(map(_Link._make, session.run_on(sql, list(zip(alias_owners)))))
 
 
 def _standing(session: Session, alias: str) -> list[_Link]:

@@ -136,10 +136,7 @@ class Store(ABC):
 
     @abstractmethod
     def expire(self, events_before: int | None, cards_before: int | None) -> None:
-        """Delete what is older, in steps short enough not to hold up other writers.
-
-        The ids that were merged into an account go with the last of its events and cards.
-        """
+        """Delete what is older, in steps short enough not to hold up other writers."""
 
     @abstractmethod
     def revision(self) -> int:

@@ -188,16 +188,13 @@ class SqlStore(Store):
             yield rows
 
     def _expire_some(self, log: str, before: int) -> bool:
-        # A card's signals are most of its bulk, and are not needed.
-        content = "person, body, extra" if log == "events" else "NULL, NULL, NULL"
-        sql = f"SELECT id, arrival, time, owner, {content} FROM {log} WHERE time < ? ORDER BY time"
+        sql = f"SELECT {'*' if log == 'events' else 'id'} FROM {log} WHERE time < ? ORDER BY time"
         with self._database.writing(durable=False) as session:
-            rows = list(map(Logged._make, session.run(f"{sql} LIMIT {STEP}", before)))
+            rows = session.run(f"{sql} LIMIT {STEP}", before)
             if log == "events":
-                event_log.remove(session, rows)
+                event_log.remove(session, list(map(Logged._make, rows)))
             else:
-                session.discard(log, [row.id for row in rows])
-            aliases.expire(session, (row.owner for row in rows))
+                session.discard(log, [number for (number,) in rows])
             return logs.trim(session, log) or bool(rows)
 
 
