@@ -192,6 +192,8 @@ def lists(task: Path) -> dict[str, Timing]:
         "one": lambda each: plain.recommend(each[0], len(each[1]), candidates=each[1]),
         "cosine": lambda each: by_cosine(*each),
     }
+    # Or the first way alone would pay for reading the model's pages.
+    typical(ways["plain"], asked)
     return {name: Timing(typical(way, asked)) for name, way in ways.items()}
 
 
