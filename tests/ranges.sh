@@ -3,8 +3,8 @@
 #
 #     sh tests/ranges.sh (oldest | newest) PYTHON [FOLDER]
 #
-# The tests chosen use every dependency but those of the `sequence`, `onnx` and `cuda` extras, which
-# are several GB or need Python 3.14 itself. Their floors are the versions that `make test` uses.
+# The tests chosen use every dependency but those of the `sequence` and `cuda` extras, which are
+# several GB and whose floors are the releases that `make test` uses. ONNX Runtime needs Python 3.14.
 set -eu
 cd "$(dirname "$0")/.."
 folder=${3:-.venv-$1}
@@ -16,7 +16,8 @@ if [ "$1" = oldest ]; then
         > "$folder/floors.txt"
 fi
 "$folder/bin/pip" install --quiet --no-compile -c "$folder/floors.txt" \
-    '.[kafka,postgres,spark,tune]' httpx hypothesis pytest xlsxwriter
+    '.[kafka,postgres,spark,tune]' httpx hypothesis pytest xlsxwriter \
+    'onnxruntime; python_version < "3.15"'
 
 "$folder/bin/pytest" tests/formats tests/cli/test_commands.py tests/embeddings/test_index.py \
     tests/evaluation/test_intent.py tests/kernels tests/reading/test_files.py \

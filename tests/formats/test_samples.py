@@ -12,6 +12,7 @@ def test_todays_formats_have_a_sample():
 
 @pytest.mark.parametrize("sample", sorted(TODAYS.parent.glob("*.zip")), ids=lambda it: it.name)
 def test_a_sample_opens_and_answers_as_it_did(sample):
+    pytest.importorskip("onnxruntime", reason="The sample has a sequence network.")
     expected = json.loads(sample.with_suffix(".json").read_text())
     found = answers_of(sample)
     assert found["read"] == expected["read"], REMAKE
